@@ -1,0 +1,78 @@
+"""What a covariance structure provides. A subclass with a `name`, in any file of this folder, can be used at once."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from followup.linalg import Array
+
+STRUCTURES: dict[str, type["Structure"]] = {}
+_IMAGINARY_STEP = 1e-30
+
+
+class Structure(ABC):
+    """Sigma as a function of unconstrained parameters theta, for an outcome scaled to a variance near one.
+
+    `matrix`, `jacobian` and `log_prior` broadcast over the leading axes of theta, and accept complex theta.
+    """
+
+    name: ClassVar[str]
+    description: ClassVar[str]
+    needs_order: ClassVar[bool] = False
+    continuous: ClassVar[bool] = False  # whether `times` are times; otherwise they are places in the schedule
+
+    size: int  # the length of theta
+
+    def __init__(self, times: Array) -> None:
+        """`times` is (K,), or (B, K) for B different schedules of a continuous structure."""
+        self.times = times
+        self.n_visits = times.shape[-1]
+
+    def __init_subclass__(cls) -> None:
+        if "name" in cls.__dict__:
+            STRUCTURES[cls.name] = cls
+
+    def at(self, times: Array) -> "Structure":
+        """The same structure, with the same meaning of theta, at other times."""
+        return type(self)(times)
+
+    @abstractmethod
+    def matrix(self, theta: Array) -> Array:
+        """Sigma: (..., K, K). It need not be positive definite for every theta."""
+
+    @abstractmethod
+    def jacobian(self, theta: Array) -> Array:
+        """The derivative of Sigma by each parameter: (..., size, K, K)."""
+
+    @abstractmethod
+    def start(self, covariance: Array) -> Array:
+        """A theta whose Sigma is positive definite and resembles this (K, K) estimate."""
+
+    @abstractmethod
+    def parameters(self, theta: Array, scale: float, visits: Sequence[Any]) -> dict[str, Array]:
+        """The parameters as users know them, for an outcome `scale` times as large: name to (...,)."""
+
+    def log_prior(self, theta: Array) -> Array:
+        """The default prior density of theta, up to a constant. It must not depend on the outcome's units."""
+        return np.zeros(theta.shape[:-1])
+
+    def curvature(self, theta: Array, gradient: Array) -> Array:
+        """The sum over entries of gradient * (second derivatives of Sigma): (size, size).
+
+        An imaginary step differentiates the Jacobian exactly, to rounding.
+        """
+        rows = []
+        block = max(1, 2**20 // (self.size * gradient.size))
+        steps = theta + 1j * _IMAGINARY_STEP * np.eye(self.size)
+        for start in range(0, self.size, block):
+            moved = steps[start : start + block].reshape(-1, *[1] * (self.times.ndim - 1), self.size)
+            second = np.moveaxis(self.jacobian(moved).imag, -3, 1)
+            rows.append(second.reshape(len(moved), self.size, -1) @ gradient.ravel())
+        return np.concatenate(rows) / _IMAGINARY_STEP
+
+
+def log_uniform_density(z: Array) -> Array:
+    """The log density of z when tanh(z) is uniform, summed over the last axis."""
+    return -2 * np.logaddexp(z, -z).sum(axis=-1)
