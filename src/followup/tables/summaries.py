@@ -1,14 +1,17 @@
 """Descriptive statistics, overall or by group."""
 
+import unicodedata
+import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from followup.errors import DataError, OptionError
+from followup.errors import DataError, FollowupWarning, listing
 from followup.tables.frames import as_frame, as_names, require_columns
 
 _STATISTICS = ["n", "missing", "min", "q1", "median", "q3", "max", "mean", "sd"]
+_FEW_LABELS = 50  # a column with more holds ids or free text, where ab and AB may well differ
 
 
 def describe(data: Any, columns: Any = None, *, by: Any = None) -> pd.DataFrame:
@@ -16,31 +19,102 @@ def describe(data: Any, columns: Any = None, *, by: Any = None) -> pd.DataFrame:
 
     Quartiles interpolate as R's do (type 7). Rows without a group label form a group of their own. A group column
     that has the name of a result column, such as `mean`, comes back as `mean_group`.
+
+    A column of numbers with a stray cell, such as `<5`, is an error if it is named in `columns`. Otherwise it gets
+    its counts alone, and a warning names the cell.
     """
     frame = as_frame(data)
     groups = [] if by is None else list(dict.fromkeys(as_names(by)))
     require_columns(frame, groups)
-    if columns is None:
-        columns = [name for name, dtype in frame.dtypes.items() if name not in groups and dtype.kind in "biuf"]
-    columns = as_names(columns)
-    require_columns(frame, columns)
-    if not columns:
-        raise DataError("The data have no numeric column to describe.")
+    for name in groups:
+        if fault := _twin_labels(frame[name]):
+            raise DataError(fault)
+    names = _measurements(frame, groups) if columns is None else as_names(columns)
+    require_columns(frame, names)
+    if not names:
+        raise DataError("There is no column of numbers to describe. Name a column to see why it holds none.")
     labels, members = _groups(frame, groups)
     rows = []
-    for name in columns:
-        if frame[name].dtype.kind not in "biuf":
-            raise OptionError(f"Column {name!r} is not numeric.")
-        values = frame[name].to_numpy(dtype=float, na_value=np.nan)
-        rows += [(name, *_statistics(values[member])) for member in members]
+    for name in names:
+        try:
+            values, usable = _numbers(frame[name]), True
+        except DataError as error:
+            if columns is not None:
+                raise
+            warnings.warn(str(error), FollowupWarning, stacklevel=2)
+            values, usable = np.where(frame[name].isna(), np.nan, 0), False
+        rows += [(name, *_statistics(values[member], usable)) for member in members]
     table = pd.DataFrame(rows, columns=["variable", *_STATISTICS])
-    repeated = labels.take(np.tile(np.arange(len(members)), len(columns))).reset_index(drop=True)
+    repeated = labels.take(np.tile(np.arange(len(members)), len(names))).reset_index(drop=True)
     for place, name in enumerate(groups):
         heading = name
         while heading in table.columns or (heading != name and heading in groups):
             heading = f"{heading}_group"
         table.insert(place + 1, heading, repeated[name])
     return table
+
+
+def _measurements(frame: pd.DataFrame, groups: list[Any]) -> list[Any]:
+    """The columns that hold numbers, or were meant to."""
+    names = []
+    for name, column in frame.items():
+        if name in groups or isinstance(column.dtype, pd.CategoricalDtype):
+            continue
+        if column.dtype.kind in "biuf" or (column.dtype.kind == "O" and _meant_as_numbers(column)):
+            names.append(name)
+        elif fault := _twin_labels(column):
+            warnings.warn(fault, FollowupWarning, stacklevel=3)
+    return names
+
+
+def _meant_as_numbers(column: pd.Series) -> bool:
+    cells = column.dropna()
+    cells = cells.iloc[:: len(cells) // 1000 + 1].astype(str)  # a spread of rows tells as much as all of them
+    if cells.str.fullmatch(r"0[0-9]+|[0-9]{16,}").any() and cells.str.isdigit().all():
+        return False  # codes such as 007
+    # Numbers with a mark or a unit count too: <5, (3.2), 12%, 5 mg
+    return bool(
+        2 * cells.str.fullmatch(r"\W{0,2}\d[\d.,e+ -]*(?:%|\)| [a-z]{1,2}g)?").sum() >= max(len(cells), 1)
+    ) and not (
+        cells.str.match(r"\d+[-./]\d+[-./]\d|\d+-\d").any()  # dates, and ids such as 101-003
+    )
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind in "biuf":
+        values = column.to_numpy(dtype=float, na_value=np.nan)
+    elif column.dtype.kind == "O":
+        values = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    else:
+        raise DataError(f"Column {column.name!r} holds {column.dtype} values, not numbers. Describe another column.")
+    stray = np.flatnonzero(~np.isfinite(values) & column.notna().to_numpy())
+    if len(stray):
+        remedy = "Replace such cells with a number, or leave them empty if they are missing."
+        if not np.isfinite(values).any():
+            remedy = "If it holds labels, group by it instead."
+        count = f" and {len(stray) - 3} more" if len(stray) > 3 else ""
+        raise DataError(
+            f"Column {column.name!r} cannot be described: it has {_cells(column, stray[:3])}{count}. {remedy}"
+        )
+    return values
+
+
+def _cells(column: pd.Series, rows: Any) -> str:
+    return listing(f"{str(column.iloc[row])!r} (row {row + 1})" for row in rows)
+
+
+def _twin_labels(column: pd.Series) -> str | None:
+    """A complaint about two labels that differ only in case, spaces, width of letters or a final period."""
+    if isinstance(column.dtype, pd.CategoricalDtype) or pd.api.types.infer_dtype(column) != "string":
+        return None
+    codes, labels = pd.factorize(column)
+    seen: dict[str, int] = {}
+    for code, label in enumerate(labels if len(labels) <= _FEW_LABELS else []):
+        twin = seen.setdefault(" ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip("."), code)
+        if twin != code:
+            cells = _cells(column, [np.argmax(codes == twin), np.argmax(codes == code)])
+            return f"Column {column.name!r} has labels that look like one: {cells}. Spell them alike, or rename one."
+    return None
 
 
 def _groups(frame: pd.DataFrame, groups: list[Any]) -> tuple[pd.DataFrame, list[Any]]:
@@ -54,10 +128,10 @@ def _groups(frame: pd.DataFrame, groups: list[Any]) -> tuple[pd.DataFrame, list[
     return keys.take([member[0] for member in members]), members
 
 
-def _statistics(values: np.ndarray) -> tuple[Any, ...]:
+def _statistics(values: np.ndarray, usable: bool) -> tuple[Any, ...]:
     seen = values[~np.isnan(values)]
     counts = len(seen), len(values) - len(seen)
-    if not len(seen):
+    if not (usable and len(seen)):
         return *counts, *[np.nan] * 7
     return (
         *counts,

@@ -1,0 +1,159 @@
+"""CSV, TSV and their relatives."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from followup.errors import DataError
+from followup.tables.cells import MISSING, NUMBER, tidy
+from followup.tables.columns import Column
+from followup.tables.layout import HEAD_ROWS, assemble, find_header
+from followup.tables.options import Options
+
+# In order of trust. Left to its own ranking, the library takes UTF-8 with a "≥" in it for Windows-1252.
+_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
+_DELIMITERS = "\t;|,"  # a tie goes to the first, because commas also stand in numbers and names
+_SNIFFED_LINES = 60
+_DECIMAL = {mark: re.compile(rf"-?[0-9]+[{mark}][0-9]+([eE][+-]?[0-9]+)?") for mark in ".,"}
+
+
+def read_delimited(content: bytes, options: Options) -> pd.DataFrame:
+    content = _as_utf8(content, options.encoding)
+    delimiter = options.delimiter or _sniff(content)
+    records = list(islice(_records(content, delimiter), HEAD_ROWS + (options.header or 0)))
+    head = [cells for _, _, cells in records]
+    header = find_header(head, options.header)
+    names, sample = head[header], head[header + 1 :]
+    width = max(map(len, head[header:]))
+
+    def body() -> Iterator[tuple[int, int, list[str]]]:
+        return islice(_records(content, delimiter), header + 1, None)
+
+    def where(row: int) -> str:
+        # The parser skips lines of spaces, so they are skipped here too.
+        lines = (line for line, _, cells in body() if len(cells) > 1 or any(cells))
+        return f"line {next(islice(lines, row, None), 'unknown')}"
+
+    if not any(map(any, sample)):
+        raise DataError("The table has column names but no rows of data.")
+    mark, decimals = _decimal_columns(names, sample, options)
+    stream = io.BytesIO(content)
+    for _ in range(records[header][1]):
+        stream.readline()
+    start = stream.tell()
+
+    def written() -> np.ndarray:
+        stream.seek(start)
+        texts = _parse(stream, delimiter, width, mark, set())
+        return np.any([texts[place].isin(MISSING - {""}) for place in decimals], axis=0)
+
+    try:
+        parsed = _parse(stream, delimiter, width, mark, decimals)
+    except pd.errors.ParserError as error:
+        _refuse_long_rows(body(), len(names), width)
+        raise DataError(
+            f"The file is not a well-formed table; look for a quote that is never closed. {error}"
+        ) from error
+    headings = [*names, *[""] * (width - len(names))]
+    columns = [_column(name, parsed.pop(place), options) for place, name in enumerate(headings)]
+    if any(not column.blank.all() for column in columns[len(names) :]):
+        _refuse_long_rows(body(), len(names), width)
+    marks = frozenset([mark] if any(isinstance(column, np.ndarray) for column in columns) else [])
+    return assemble(
+        headings, columns, options, where, marks=marks, semicolons=delimiter == ";", written=written if marks else None
+    )
+
+
+def _as_utf8(content: bytes, encoding: str | None) -> bytes:
+    """The text in UTF-8, with plain line ends and without a byte-order mark or the NULs that pad some exports."""
+    if encoding is None and not content.isascii():
+        from charset_normalizer import from_bytes
+
+        matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=np.inf, preemptive_behaviour=False)
+        possible = {name for match in matches for name in match.could_be_from_charset}
+        encoding = next((name for name in _ENCODINGS if name in possible), "utf_8")
+    if encoding is not None:
+        try:
+            content = content.decode(encoding).removeprefix("\ufeff").encode()
+        except UnicodeError as error:
+            raise DataError(
+                f'The file is not text in {encoding} ({error}). Give its encoding, as in encoding="cp1250".'
+            ) from error
+    return content.replace(b"\0", b"").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def _sniff(content: bytes) -> str:
+    from clevercsv.consistency import ConsistencyDetector
+    from clevercsv.dialect import SimpleDialect
+
+    lines = (line for line in io.BytesIO(content) if not line.isspace())
+    sample = b"".join(islice(lines, _SNIFFED_LINES))[:100_000].decode(errors="ignore")
+    dialects = [SimpleDialect(delimiter, '"', "") for delimiter in _DELIMITERS if delimiter in sample]
+    if len(dialects) < 2:
+        return dialects[0].delimiter if dialects else ","
+    scores = ConsistencyDetector().compute_consistency_scores(sample, dialects)
+    return max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter
+
+
+def _records(content: bytes, delimiter: str) -> Iterator[tuple[int, int, list[str]]]:
+    """The first line, the last line and the cells of each row."""
+    reader = csv.reader((line.decode() for line in io.BytesIO(content)), delimiter=delimiter, skipinitialspace=True)
+    last = 0
+    try:
+        for cells in reader:
+            yield last + 1, reader.line_num, [tidy(cell) for cell in cells]
+            last = reader.line_num
+    except csv.Error as error:
+        raise DataError(f"Line {last + 1} is no row of a table; look for a quote that is never closed.") from error
+
+
+def _decimal_columns(names: list[str], sample: list[list[str]], options: Options) -> tuple[str, set[int]]:
+    """The decimal mark, and the columns whose first rows prove it. The parser turns these into numbers itself."""
+    found: dict[str, set[int]] = {".": set(), ",": set()}
+    for mark, other in (".,", ",."):
+        for place, name in enumerate(names):
+            cells = (row[place] for row in sample if place < len(row))
+            proofs = (_DECIMAL[mark].fullmatch(cell) and not NUMBER[other].fullmatch(cell) for cell in cells)
+            if name not in options.text and any(proofs):
+                found[mark].add(place)
+    mark = options.decimal or max(found, key=lambda mark: len(found[mark]))
+    return mark, found[mark]
+
+
+def _parse(stream: io.BytesIO, delimiter: str, width: int, mark: str, decimals: set[int]) -> pd.DataFrame:
+    return pd.read_csv(
+        stream,
+        sep=delimiter,
+        header=None,
+        names=range(width),
+        index_col=False,
+        skipinitialspace=True,
+        dtype={place: object for place in range(width) if place not in decimals},
+        decimal=mark,
+        float_precision="round_trip",
+        keep_default_na=False,
+        na_values={place: sorted(MISSING) for place in decimals},
+        low_memory=False,  # in chunks, the parser would let a surplus cell pass in the first row of each
+    )
+
+
+def _column(name: str, parsed: pd.Series, options: Options) -> Any:
+    if parsed.dtype.kind == "f":
+        return parsed.to_numpy()
+    codes, cells = pd.factorize(parsed.to_numpy(dtype=object, na_value=""))
+    return Column(name, cells.tolist(), codes, options)
+
+
+def _refuse_long_rows(records: Iterator[tuple[int, int, list[str]]], named: int, width: int) -> None:
+    for line, _, cells in records:
+        if any(cells[named:]) or len(cells) > width:
+            raise DataError(
+                f"Line {line} has {len(cells)} cells, but the header names {named}. Put quotes around any value that "
+                "holds the delimiter, and give every column a name; or state delimiter= or header=."
+            )

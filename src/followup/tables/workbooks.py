@@ -1,0 +1,65 @@
+"""Excel and OpenDocument workbooks."""
+
+import io
+from datetime import datetime, time
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from followup.errors import LimitError
+from followup.tables.cells import is_number, tidy
+from followup.tables.columns import Column
+from followup.tables.layout import HEAD_ROWS, assemble, find_header
+from followup.tables.options import Options, choose
+
+_MOST_CELLS = 100_000_000
+
+
+def read_workbook(content: bytes, options: Options) -> pd.DataFrame:
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    likely = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    if options.sheet is None and len(likely) > 1:
+        likely = [name for name in likely if _holds_numbers(book.get_sheet_by_name(name))] or likely
+    name = choose("sheet", options.sheet, [sheet.name for sheet in sheets], likely)
+    sheet = book.get_sheet_by_name(name)
+    rows = _rows(sheet)
+    header = find_header(rows[: HEAD_ROWS + (options.header or 0)], options.header)
+    # A label merged down several rows, such as a subject's id, belongs to each of them.
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
+        if left == right < len(rows[0]) and top < len(rows) and (top > header or bottom == header):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+
+    names = [str(cell) for cell in rows[header]]
+    columns: list[Any] = []
+    for place, heading in enumerate(names):
+        codes, cells = pd.factorize(np.array([row[place] for row in rows[header + 1 :]], dtype=object))
+        columns.append(Column(heading, cells.tolist(), codes, options))
+    return assemble(names, columns, options, lambda row: f"row {header + 2 + row} of sheet {name!r}")
+
+
+def _rows(sheet: Any, most: int | None = None) -> list[list[Any]]:
+    """The cells from A1 on, so that rows have the numbers that the spreadsheet shows."""
+    if sheet.end is not None and (cells := (sheet.end[0] + 1) * (sheet.end[1] + 1)) > _MOST_CELLS:
+        raise LimitError(f"Sheet {sheet.name!r} spans {cells:,} cells; the limit is {_MOST_CELLS:,}. Save it as CSV.")
+    return [[_plain(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False, nrows=most)]
+
+
+def _plain(cell: Any) -> Any:
+    if isinstance(cell, float):
+        return int(cell) if cell.is_integer() and abs(cell) <= 2**53 else cell
+    if isinstance(cell, str):
+        return tidy(cell)
+    if isinstance(cell, bool):
+        return str(cell).upper()  # as the sheet shows it, and as it would stand in a CSV file
+    return cell.date() if isinstance(cell, datetime) and cell.time() == time() else cell
+
+
+def _holds_numbers(sheet: Any) -> bool:
+    """Whether a sheet could be the data, and is not empty, a cover or a page of notes."""
+    rows = [[cell for cell in row if cell != ""] for row in _rows(sheet, HEAD_ROWS)]
+    return sum(len(cells) > 1 and any(map(is_number, cells)) for cells in rows) > 1
