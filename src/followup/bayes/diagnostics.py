@@ -206,9 +206,9 @@ def _ties(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The flat places of the tied values in sorted rows, and the mean rank of the run to which each belongs."""
     repeats = np.zeros(ordered.shape, dtype=bool)
     np.equal(ordered[:, 1:], ordered[:, :-1], out=repeats[:, 1:])
-    repeats = repeats.ravel()
-    places = np.flatnonzero(repeats | np.roll(repeats, -1))
-    starts = np.flatnonzero(~repeats[places])
+    flat = repeats.ravel()
+    places = np.flatnonzero(flat | np.roll(flat, -1))
+    starts = np.flatnonzero(~flat[places])
     lengths = np.diff(starts, append=len(places))
     return places, np.repeat(places[starts] % ordered.shape[1] + (lengths + 1) / 2, lengths)
 

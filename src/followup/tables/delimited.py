@@ -20,6 +20,8 @@ from followup.tables.options import Options
 _ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
 _DELIMITERS = "\t;|,"  # a tie goes to the first, because commas also stand in numbers and names
 _SNIFFED_LINES = 60
+# From pandas 3.1 the parser always rounds correctly, and the option is deprecated.
+_EXACT_FLOATS = {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
 _DECIMAL = {mark: re.compile(rf"-?[0-9]+[{mark}][0-9]+([eE][+-]?[0-9]+)?") for mark in ".,"}
 
 
@@ -32,13 +34,13 @@ def read_delimited(content: bytes, options: Options) -> pd.DataFrame:
     names, sample = head[header], head[header + 1 :]
     width = max(map(len, head[header:]))
 
-    def body() -> Iterator[tuple[int, int, list[str]]]:
-        return islice(_records(content, delimiter), header + 1, None)
+    def rows() -> Iterator[tuple[int, list[str]]]:
+        """The line and cells of each row that the parser sees, which skips lines of spaces."""
+        below = islice(_records(content, delimiter), header + 1, None)
+        return ((line, cells) for line, _, cells in below if len(cells) > 1 or any(cells))
 
     def where(row: int) -> str:
-        # The parser skips lines of spaces, so they are skipped here too.
-        lines = (line for line, _, cells in body() if len(cells) > 1 or any(cells))
-        return f"line {next(islice(lines, row, None), 'unknown')}"
+        return f"line {next((line for line, _ in islice(rows(), row, None)), 'unknown')}"
 
     if not any(map(any, sample)):
         raise DataError("The table has column names but no rows of data.")
@@ -48,22 +50,28 @@ def read_delimited(content: bytes, options: Options) -> pd.DataFrame:
         stream.readline()
     start = stream.tell()
 
-    def written() -> np.ndarray:
+    def parse(numbers: set[int]) -> pd.DataFrame:
         stream.seek(start)
-        texts = _parse(stream, delimiter, width, mark, set())
+        try:
+            return _parse(stream, delimiter, width, mark, numbers)
+        except pd.errors.ParserError as error:
+            _refuse_long_rows(rows(), len(names), width)
+            if "Buffer overflow" not in str(error) or content.count(b'"') % 2:
+                raise DataError(f"The table is malformed; look for a quote that is never closed. {error}") from error
+        # Older pandas runs out of room while it pads many short rows.
+        padded = io.StringIO()
+        csv.writer(padded).writerows([*cells, *[""] * (width - len(cells))] for _, cells in rows())
+        return _parse(io.BytesIO(padded.getvalue().encode()), ",", width, mark, numbers)
+
+    def written() -> np.ndarray:
+        texts = parse(set())
         return np.any([texts[place].isin(MISSING - {""}) for place in decimals], axis=0)
 
-    try:
-        parsed = _parse(stream, delimiter, width, mark, decimals)
-    except pd.errors.ParserError as error:
-        _refuse_long_rows(body(), len(names), width)
-        raise DataError(
-            f"The file is not a well-formed table; look for a quote that is never closed. {error}"
-        ) from error
+    parsed = parse(decimals)
     headings = [*names, *[""] * (width - len(names))]
     columns = [_column(name, parsed.pop(place), options) for place, name in enumerate(headings)]
     if any(not column.blank.all() for column in columns[len(names) :]):
-        _refuse_long_rows(body(), len(names), width)
+        _refuse_long_rows(rows(), len(names), width)
     marks = frozenset([mark] if any(isinstance(column, np.ndarray) for column in columns) else [])
     return assemble(
         headings, columns, options, where, marks=marks, semicolons=delimiter == ";", written=written if marks else None
@@ -96,9 +104,9 @@ def _sniff(content: bytes) -> str:
     sample = b"".join(islice(lines, _SNIFFED_LINES))[:100_000].decode(errors="ignore")
     dialects = [SimpleDialect(delimiter, '"', "") for delimiter in _DELIMITERS if delimiter in sample]
     if len(dialects) < 2:
-        return dialects[0].delimiter if dialects else ","
+        return str(dialects[0].delimiter) if dialects else ","
     scores = ConsistencyDetector().compute_consistency_scores(sample, dialects)
-    return max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter
+    return str(max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter)
 
 
 def _records(content: bytes, delimiter: str) -> Iterator[tuple[int, int, list[str]]]:
@@ -136,22 +144,26 @@ def _parse(stream: io.BytesIO, delimiter: str, width: int, mark: str, decimals: 
         skipinitialspace=True,
         dtype={place: object for place in range(width) if place not in decimals},
         decimal=mark,
-        float_precision="round_trip",
         keep_default_na=False,
         na_values={place: sorted(MISSING) for place in decimals},
         low_memory=False,  # in chunks, the parser would let a surplus cell pass in the first row of each
+        **_EXACT_FLOATS,
     )
 
 
 def _column(name: str, parsed: pd.Series, options: Options) -> Any:
     if parsed.dtype.kind == "f":
         return parsed.to_numpy()
-    codes, cells = pd.factorize(parsed.to_numpy(dtype=object, na_value=""))
-    return Column(name, cells.tolist(), codes, options)
+    codes, distinct = pd.factorize(np.asarray(parsed.array, dtype=object))
+    cells = distinct.tolist()
+    if (absent := codes < 0).any():
+        codes[absent] = len(cells)
+        cells.append("")
+    return Column(name, cells, codes, options)
 
 
-def _refuse_long_rows(records: Iterator[tuple[int, int, list[str]]], named: int, width: int) -> None:
-    for line, _, cells in records:
+def _refuse_long_rows(rows: Iterator[tuple[int, list[str]]], named: int, width: int) -> None:
+    for line, cells in rows:
         if any(cells[named:]) or len(cells) > width:
             raise DataError(
                 f"Line {line} has {len(cells)} cells, but the header names {named}. Put quotes around any value that "

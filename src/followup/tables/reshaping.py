@@ -99,6 +99,11 @@ def _times_in_names(columns: list[Any]) -> list[Any]:
     if all(isinstance(column, Real) for column in columns):
         return columns
     names = [str(column) for column in columns]
+    stems, _, endings = zip(*(name.rpartition(".") for name in names), strict=True)
+    # In FEV1.2, FEV1.10, as R's reshape() names them, the point is no decimal point.
+    if len(set(stems)) == 1 and re.fullmatch(r".*[1-9][0-9]*", stems[0]) and all(map(str.isdecimal, endings)):
+        suffixes = [int(ending) for ending in endings]
+        return suffixes if suffixes == sorted(set(suffixes)) else list(names)
     pieces = [_NUMBER.split(name) for name in names]  # text, number, text, ..., text
     wordings = {tuple(re.sub(r"[\s_.]", "", text).casefold() for text in piece[::2]) for piece in pieces}
     if len(wordings) > 1:

@@ -11,6 +11,7 @@ from followup.errors import DataError, FollowupWarning, listing
 from followup.tables.frames import as_frame, as_names, require_columns
 
 _STATISTICS = ["n", "missing", "min", "q1", "median", "q3", "max", "mean", "sd"]
+_MEASUREMENT = r"[<>(+-]? ?[0-9]*[.,]?[0-9]+(?:[eE][+-]?[0-9]+)? ?[%)-]?"  # also <5, (3.2) and 12%
 _FEW_LABELS = 50  # a column with more holds ids or free text, where ab and AB may well differ
 
 
@@ -51,6 +52,8 @@ def describe(data: Any, columns: Any = None, *, by: Any = None) -> pd.DataFrame:
         while heading in table.columns or (heading != name and heading in groups):
             heading = f"{heading}_group"
         table.insert(place + 1, heading, repeated[name])
+    if "source" in frame.attrs:
+        table.attrs["source"] = frame.attrs["source"]  # so that the summary is never saved over its data
     return table
 
 
@@ -72,12 +75,7 @@ def _meant_as_numbers(column: pd.Series) -> bool:
     cells = cells.iloc[:: len(cells) // 1000 + 1].astype(str)  # a spread of rows tells as much as all of them
     if cells.str.fullmatch(r"0[0-9]+|[0-9]{16,}").any() and cells.str.isdigit().all():
         return False  # codes such as 007
-    # Numbers with a mark or a unit count too: <5, (3.2), 12%, 5 mg
-    return bool(
-        2 * cells.str.fullmatch(r"\W{0,2}\d[\d.,e+ -]*(?:%|\)| [a-z]{1,2}g)?").sum() >= max(len(cells), 1)
-    ) and not (
-        cells.str.match(r"\d+[-./]\d+[-./]\d|\d+-\d").any()  # dates, and ids such as 101-003
-    )
+    return 0 < len(cells) <= 2 * cells.str.fullmatch(_MEASUREMENT).sum()
 
 
 def _numbers(column: pd.Series) -> np.ndarray:

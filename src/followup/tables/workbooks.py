@@ -23,9 +23,10 @@ def read_workbook(content: bytes, options: Options) -> pd.DataFrame:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     likely = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     if options.sheet is None and len(likely) > 1:
-        likely = [name for name in likely if _holds_numbers(book.get_sheet_by_name(name))] or likely
+        opened = ((name, book.get_sheet_by_name(name, load_merged_cells=False)) for name in likely)
+        likely = [name for name, sheet in opened if _holds_numbers(sheet)] or likely
     name = choose("sheet", options.sheet, [sheet.name for sheet in sheets], likely)
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=True)
     rows = _rows(sheet)
     header = find_header(rows[: HEAD_ROWS + (options.header or 0)], options.header)
     # A label merged down several rows, such as a subject's id, belongs to each of them.
@@ -46,7 +47,8 @@ def _rows(sheet: Any, most: int | None = None) -> list[list[Any]]:
     """The cells from A1 on, so that rows have the numbers that the spreadsheet shows."""
     if sheet.end is not None and (cells := (sheet.end[0] + 1) * (sheet.end[1] + 1)) > _MOST_CELLS:
         raise LimitError(f"Sheet {sheet.name!r} spans {cells:,} cells; the limit is {_MOST_CELLS:,}. Save it as CSV.")
-    return [[_plain(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False, nrows=most)]
+    rows = sheet.to_python(skip_empty_area=False, nrows=most, preserve_errors=True)
+    return [[_plain(cell) for cell in row] for row in rows]
 
 
 def _plain(cell: Any) -> Any:
@@ -56,6 +58,8 @@ def _plain(cell: Any) -> Any:
         return tidy(cell)
     if isinstance(cell, bool):
         return str(cell).upper()  # as the sheet shows it, and as it would stand in a CSV file
+    if hasattr(cell, "value"):
+        return cell.value  # an error such as #DIV/0!, which must not pass for a missed visit
     return cell.date() if isinstance(cell, datetime) and cell.time() == time() else cell
 
 
