@@ -1,0 +1,232 @@
+"""The result of `sample`: draws together with the model that they belong to."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from followup.bayes import effects, influence, printing, summaries
+from followup.bayes.draws import Draws, Settings
+from followup.bayes.events import evaluate_event
+from followup.bayes.parameters import Parameters
+from followup.bayes.resolved import ResolvedPrior
+from followup.bayes.summaries import Columns
+from followup.design import Design, Exclusions, estimands
+from followup.design.estimands import Names
+from followup.errors import check_level, listing
+from followup.likelihood.model import Model
+from followup.linalg import Array, read_only
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior:
+    """Draws from the posterior of a model. `post[name]` gives one parameter's draws, as (chain, draw).
+
+    The names are the terms; `Sigma[1,8]`, `corr[1,8]` and `sd[8]` by visit label, or `sigma2` and `sigma` for an
+    ordinary regression; the structure's own parameters, such as `rho`; `site_sd` and `site[label]`; and `df`.
+    """
+
+    model: Model
+    prior: ResolvedPrior
+    draws: Draws
+    settings: Settings
+
+    @property
+    def design(self) -> Design:
+        return self.model.design
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The names along the last axis of `beta`."""
+        return self.design.terms
+
+    @property
+    def visits(self) -> tuple[Any, ...]:
+        """The labels along the last two axes of `covariance`."""
+        return self.model.schedule()[0]
+
+    @property
+    def exclusions(self) -> Exclusions:
+        """Who was used and who was left out."""
+        return self.design.exclusions
+
+    @property
+    def n_draws(self) -> int:
+        """The number of draws in all chains together."""
+        return self.draws.beta.shape[0] * self.draws.beta.shape[1]
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        return Parameters(self.model, self.draws, self.settings)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Every name that `post[name]` takes."""
+        return self.parameters.names
+
+    def __getitem__(self, name: str) -> Array:
+        return self.parameters[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.parameters
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    @cached_property
+    def beta(self) -> Array:
+        """(chain, draw, term), with NaN for aliased terms."""
+        if not self.design.aliased:
+            return self.draws.beta
+        return read_only(np.where(estimands.coefficients(self.design).estimable, self.draws.beta, np.nan))
+
+    @property
+    def covariance(self) -> Array:
+        """(chain, draw, K, K), or (chain, draw, group, K, K) with several groups. For t errors, the scale matrix."""
+        return self.draws.covariance[:, :, 0] if self.model.n_groups == 1 else self.draws.covariance
+
+    @cached_property
+    def _diagnostics(self) -> dict[str, Array]:
+        """Each name's mcse, R-hat and effective sizes, filled in as they are asked for."""
+        return {}
+
+    def _judge(self, names: Sequence[str]) -> Columns:
+        known = self._diagnostics
+        if new := [name for name in names if name not in known]:
+            found = summaries.in_blocks(
+                len(new), self.n_draws, lambda part: summaries.judge(self.parameters.stack(new[part]))
+            )
+            known.update(zip(new, np.column_stack(list(found.values())), strict=True))
+        rows = np.reshape([known[name] for name in names], (-1, len(summaries.DIAGNOSTICS)))
+        return dict(zip(summaries.DIAGNOSTICS, rows.T, strict=True))
+
+    def describe(self, names: Sequence[str], level: float) -> Columns:
+        """The numeric columns of `summary` without its warnings, for callers that show `notes` themselves."""
+        located = summaries.in_blocks(
+            len(names), self.n_draws, lambda part: summaries.locate(self.parameters.stack(names[part]), level)
+        )
+        return located | self._judge(names)
+
+    @cached_property
+    def convergence_notes(self) -> tuple[str, ...]:
+        """Why the chains cannot be trusted; empty if they can."""
+        return tuple(summaries.convergence_notes(self.parameters.sampled, self._judge(self.parameters.sampled)))
+
+    @property
+    def converged(self) -> bool:
+        """Whether every parameter has an R-hat of at most 1.01 and at least 400 effective draws."""
+        return not self.convergence_notes
+
+    @cached_property
+    def _data_alone(self) -> influence.Estimator | None:
+        return influence.data_alone(self)
+
+    def prior_notes(self, names: Sequence[str], L: Array, judged: Array) -> list[str]:
+        """Sentences on those of the `judged` rows of L that the prior has moved far from the data's estimate."""
+        if self.prior.flat or self.settings.prior_only or not judged.any():
+            return []
+        if self._data_alone is None:
+            return [influence.UNDETERMINED]
+        L, names = L[judged], [names[row] for row in np.flatnonzero(judged)]
+
+        def work(part: slice) -> Columns:
+            draws = np.moveaxis(self.draws.beta @ L[part].T, 2, 0)
+            return summaries.locate(draws, 0.95) | summaries.judge(draws)
+
+        return influence.shift_notes(names, self._data_alone(L), summaries.in_blocks(len(L), self.n_draws, work))
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader must be told: chains that have not converged, a prior that decides, aliased terms."""
+        coefficients = estimands.coefficients(self.design)
+        notes = [*self.convergence_notes, *self.prior_notes(self.terms, coefficients.L, coefficients.estimable)]
+        if aliased := self.design.aliased:
+            notes.append(f"Not estimated, because they are aliased with earlier terms: {listing(aliased)}.")
+        return tuple(notes)
+
+    def summary(self, names: str | Iterable[str] | None = None, *, level: float = 0.95) -> pd.DataFrame:
+        """A row for each parameter: term, mean, sd, median, lower, upper, mcse, rhat, ess_bulk, ess_tail.
+
+        `names` picks parameters, or whole blocks such as "beta", "corr" or "site". `lower` and `upper` bound the
+        central interval at `level`. Each of `notes` is raised as a FollowupWarning and kept in `attrs["notes"]`.
+        """
+        check_level(level)
+        chosen = self.parameters.select(names)
+        columns = self.describe(chosen, level)
+        # Once the sampled parameters have converged, a constant is so by construction, as corr is under diag.
+        own = [] if self.convergence_notes else summaries.convergence_notes(chosen, columns, columns["sd"] > 0)
+        return summaries.with_notes(pd.DataFrame({"term": list(chosen)} | columns), [*own, *self.notes])
+
+    def probability(self, statement: str) -> float:
+        """The share of draws in which a statement holds, such as "iop < 0" or "Treat + 8 * Treat:week < -1".
+
+        It may use + - * / ^, abs, exp, log, sqrt, and, or, not. Put a name in backticks if it could be misread.
+        """
+        holds, used = evaluate_event(self.parameters, statement)
+        named = np.array([term in used for term in self.terms])
+        summaries.warn([*self.convergence_notes, *self.prior_notes(self.terms, np.eye(len(named)), named)])
+        return float(holds.mean())
+
+    def means(
+        self,
+        variable: Names,
+        *,
+        by: Names | None = None,
+        weights: str = "equal",
+        at: Mapping[str, Any] | None = None,
+        level: float = 0.95,
+        threshold: float | None = None,
+    ) -> pd.DataFrame:
+        """Least-squares means, as `Fit.means` defines them, with the columns of `summary`.
+
+        A `threshold` adds prob_below and prob_above. With site effects, the means are those of an average site.
+        """
+        rows = estimands.means(self.design, variable, by=by, weights=weights, at=at)
+        return effects.effect_table(self, rows, level=level, threshold=threshold)
+
+    def contrasts(
+        self,
+        variable: Names,
+        *,
+        by: Names | None = None,
+        reference: Any = None,
+        pairwise: bool = False,
+        weights: str = "equal",
+        at: Mapping[str, Any] | None = None,
+        level: float = 0.95,
+        threshold: float | None = None,
+        standardize: bool = False,
+        adjust: str | None = None,
+        alternative: str = "two-sided",
+    ) -> pd.DataFrame:
+        """Each level minus the reference, as `Fit.contrasts` defines them, with the columns of `summary`.
+
+        `standardize` divides each draw by that draw's standard deviation of the outcome at the row's visit. A
+        `threshold`, in the same units as the result, adds prob_below and prob_above. `adjust` and `alternative`
+        belong to tests, and are refused.
+        """
+        effects.refuse_test_options(adjust, alternative)
+        rows = estimands.contrasts(
+            self.design, variable, by=by, reference=reference, pairwise=pairwise, weights=weights, at=at
+        )
+        visits = effects.visit_shares(self, rows, at) if standardize else None
+        return effects.effect_table(self, rows, level=level, threshold=threshold, visits=visits)
+
+    def mean_draws(self, variable: Names, **options: Any) -> Array:
+        """The draws behind the rows of `means`, as (chain, draw, row). The options are by, weights and at."""
+        return np.moveaxis(effects.effect_draws(self, estimands.means(self.design, variable, **options), None), 0, 2)
+
+    def contrast_draws(self, variable: Names, *, standardize: bool = False, **options: Any) -> Array:
+        """The draws behind the rows of `contrasts`, as (chain, draw, row), given the options that define them."""
+        rows = estimands.contrasts(self.design, variable, **options)
+        visits = effects.visit_shares(self, rows, options.get("at")) if standardize else None
+        return np.moveaxis(effects.effect_draws(self, rows, visits), 0, 2)
+
+    def __repr__(self) -> str:
+        return printing.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return printing.as_html(self)
