@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from followup.design.expressions import Expression
-from followup.design.factors import Column, Factor
+from followup.design.factors import Column, Factor, unseen_level
 from followup.design.formula import Formula
-from followup.errors import DataError, LimitError, listing
+from followup.errors import DataError, LimitError
 from followup.linalg import Array
 
 MAX_COEFFICIENTS = 1_000
@@ -39,10 +39,7 @@ class Feature:
         if isinstance(value, Factor):
             codes = value.with_levels(self.levels or ()).codes
             if (codes < 0).any():
-                raise DataError(
-                    f"{self.name} has the level {listing(map(repr, value[codes < 0].used_levels()))}, which the fit "
-                    f"never saw. It knows {listing(self.levels or ())}."
-                )
+                raise unseen_level(self.name, value[codes < 0].used_levels(), self.levels or ())
             return codes
         if not np.isfinite(value).all():
             raise DataError(

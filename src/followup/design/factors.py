@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from followup.errors import DataError, suggestion
+from followup.errors import DataError, listing, suggestion
 from followup.linalg import Array
 
 # A hyphen is a sign after a space or bracket ("Day -7") and a separator after a letter ("Visit-2").
@@ -68,6 +68,12 @@ def find_level(value: Any, levels: Sequence[Any], owner: str) -> int:
     if spelling(value) not in spellings:
         raise DataError(f"{owner} has no level {plain(value)!r}. {suggestion(value, spellings)}")
     return spellings.index(spelling(value))
+
+
+def unseen_level(name: str, unseen: Sequence[Any], known: Sequence[Any]) -> DataError:
+    return DataError(
+        f"{name} has the level {listing(map(repr, unseen))}, which the fit never saw. It knows {listing(known)}."
+    )
 
 
 def as_factor(column: Column) -> Factor:

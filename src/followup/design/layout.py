@@ -57,6 +57,13 @@ def _renumber(codes: Array, size: int) -> tuple[Array, Array]:
     return np.flatnonzero(present), (np.cumsum(present) - 1)[codes]
 
 
+def slots_in_time_order(subject: Array, times: Array) -> Array:
+    """Number each subject's rows 0, 1, ... from the earliest."""
+    slot, counts = np.empty(len(subject), dtype=np.intp), np.bincount(subject)
+    slot[np.lexsort((times, subject))] = np.arange(len(subject)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return slot
+
+
 def lay_out(inputs: Inputs, rows: Array, own_times: bool) -> Layout:
     used_subjects, subject = _renumber(inputs.subject[rows], len(inputs.subjects))
     positions, slot = _renumber(inputs.visit.codes[rows], len(inputs.visit.levels))
@@ -67,9 +74,8 @@ def lay_out(inputs: Inputs, rows: Array, own_times: bool) -> Layout:
     row_times = None
     if own_times and times is not None:
         row_times = times[slot]
-        order, counts = np.lexsort((row_times, subject)), np.bincount(subject)
-        slot[order] = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
-        positions = np.arange(counts.max())
+        slot = slots_in_time_order(subject, row_times)
+        positions = np.arange(slot.max() + 1)
         visits = tuple(range(1, len(positions) + 1))
     if len(visits) > MAX_VISITS:
         raise LimitError(

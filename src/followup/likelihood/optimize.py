@@ -1,0 +1,141 @@
+"""Newton's method with a line search. A point counts as the optimum by its gradient and curvature alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from followup.errors import ConvergenceError
+from followup.likelihood.failure import explain_failure
+from followup.likelihood.identification import Identification, identify
+from followup.likelihood.objective import Objective, Point, Slope
+from followup.likelihood.starting import alternate, has_closed_form_steps, starting_values
+from followup.linalg import Array, diagonal, one_blas_thread
+
+MAX_ITERATIONS = 200
+DECREMENT = 1e-11  # g' H^-1 g: the estimate is then within a few millionths of a standard error of the optimum
+DECREMENT_AT_ROUNDING = 1e-6  # accepted once rounding keeps it from falling further
+LEAST_CURVATURE = 1e-7  # as a share of the information expected with known coefficients
+SINGULAR = 1e-12  # the share of a visit's variance that the earlier visits leave unexplained
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    objective: Objective
+    identification: Identification
+    point: Point
+    slope: Slope
+    theta_root: Array  # (Q, parameters): theta_root @ theta_root.T is the covariance of theta
+    decrement: float
+    curvature: float
+    deviances: tuple[float, ...]  # at the start and after each step
+
+
+def maximize(objective: Objective, start: Array | None = None) -> Optimum:
+    """Raises ConvergenceError, with the likely cause, if no start leads to a true optimum."""
+    with one_blas_thread(), np.errstate(all="ignore"):
+        identification = identify(objective)
+        if start is not None and isinstance(found := _search(objective, identification, start), Optimum):
+            return found
+        ends = []
+        for theta in starting_values(objective):
+            found = _search(objective, identification, theta)
+            if isinstance(found, Optimum):
+                return found
+            ends.append(found)
+        raise ConvergenceError(explain_failure(objective, next(filter(None, ends), None)))
+
+
+def _search(objective: Objective, identification: Identification, theta: Array) -> Optimum | Point | None:
+    """The optimum, or else the point at which the search gave up."""
+    point = objective.evaluate(theta)
+    if point is None:
+        return None
+    deviances = [point.deviance]
+    if has_closed_form_steps(objective):
+        for point in alternate(objective, point):  # noqa: B020
+            deviances.append(point.deviance)
+    previous = np.inf
+    for _ in range(MAX_ITERATIONS):
+        if unexplained_share(objective, point).min() < SINGULAR:
+            break
+        try:
+            slope, free = objective.slope(point), identification.free(point.theta)
+            gradient = slope.gradient if free is None else slope.gradient @ free
+            root = _inverse_root(_within(slope.hessian, free))
+            following = None
+            if root is not None:
+                scaled = gradient @ root
+                decrement = float(scaled @ scaled)
+                directions = root if free is None else free @ root
+                if decrement < DECREMENT or 0.9 * previous < decrement < DECREMENT_AT_ROUNDING:
+                    curvature = 1 / np.linalg.eigvalsh(directions.T @ slope.information @ directions)[-1]
+                    if not curvature > LEAST_CURVATURE:
+                        break
+                    theta_root = np.sqrt(2) * directions
+                    return Optimum(
+                        objective, identification, point, slope, theta_root, decrement, curvature, tuple(deviances)
+                    )
+                previous = decrement
+                following = _line_search(objective, point, -directions @ scaled, decrement, tries=3)
+            following = following or _cautious_step(objective, point, slope, free)
+        except np.linalg.LinAlgError:
+            break
+        if following is None:
+            break
+        point = following
+        deviances.append(point.deviance)
+    return point
+
+
+def unexplained_share(objective: Objective, point: Point) -> Array:
+    """For each pattern and visit, the variance given the earlier visits over the whole variance: (G, K)."""
+    precision = np.where(objective.patterns.observed, diagonal(point.white), 1e-100) ** 2
+    if point.Sigma is None:
+        variance = diagonal(objective.model.pattern_covariances(point.theta))
+    else:
+        variance = diagonal(point.Sigma)[objective.patterns.group]
+    return 1 / (precision * np.maximum(variance, 1e-8))  # a variance that vanishes beside the others counts too
+
+
+def _within(matrix: Array, free: Array | None) -> Array:
+    return matrix if free is None else free.T @ matrix @ free
+
+
+def _inverse_root(matrix: Array) -> Array | None:
+    """root @ root.T is the inverse; None unless the matrix is positive definite."""
+    try:
+        root = np.linalg.inv(np.linalg.cholesky(matrix).T)
+    except np.linalg.LinAlgError:
+        return None
+    return root if np.isfinite(root).all() else None
+
+
+def _cautious_step(objective: Objective, point: Point, slope: Slope, free: Array | None) -> Point | None:
+    """Where Newton's step fails: bound the curvatures below, measured against the expected information."""
+    information = _within(slope.information, free)
+    root = _inverse_root(information + np.diag(1e-12 * information.diagonal() + 1e-300))
+    if root is None:
+        return None
+    root = root if free is None else free @ root
+    curvatures, axes = np.linalg.eigh(root.T @ slope.hessian @ root)
+    directions = root @ axes
+    along = slope.gradient @ directions
+    step = along / np.maximum(np.abs(curvatures), 0.25)
+    if step @ along < DECREMENT_AT_ROUNDING:
+        if curvatures[0] > -1e-4:
+            return None  # a flat ridge
+        step[0] = np.copysign(1.0, along[0])  # a saddle: leave it downhill
+    return _line_search(objective, point, -directions @ step, float(step @ along), tries=25)
+
+
+def _line_search(objective: Objective, point: Point, step: Array, descent: float, tries: int) -> Point | None:
+    step = step.reshape(point.theta.shape)
+    # A long step could land where a correlation is saturated and the gradient no longer shows the way back.
+    length = min(1.0, 1 / np.max(np.abs(step) / np.maximum(1, np.abs(point.theta))))
+    rounding = 1e-7 + 1e-12 * abs(point.deviance) if descent < 1e-4 else 0.0
+    for _ in range(tries):
+        trial = objective.evaluate(point.theta + length * step)
+        if trial is not None and trial.deviance <= point.deviance - 0.1 * length * descent + rounding:
+            return trial
+        length /= 2
+    return None

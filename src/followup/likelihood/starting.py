@@ -1,0 +1,60 @@
+"""Where the search starts."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from followup.likelihood.objective import Objective, Point
+from followup.linalg import Array
+
+MAX_ALTERNATIONS = 50
+SMALLEST_VARIANCE = 1e-12
+SMALLEST_EIGENVALUE = 1e-5
+
+
+def starting_values(objective: Objective) -> Iterator[Array]:
+    """The moments of the least-squares residuals; then, should that fail, weaker and simpler correlations."""
+    moments = [_moments(objective, index) for index in range(len(objective.groups))]
+    identity = np.eye(objective.patterns.Z.shape[1])
+
+    def theta(correlations: list[Array]) -> Array:
+        triples = zip(objective.groups, moments, correlations, strict=True)
+        return np.array([group.structure.start(R * sd * sd[:, None]) for group, (sd, _), R in triples])
+
+    yield theta([R for _, R in moments])
+    yield theta([0.8 * R + 0.2 * identity for _, R in moments])
+    yield theta([identity for _ in moments])
+
+
+def _moments(objective: Objective, index: int) -> tuple[Array, Array]:
+    """Standard deviations, and correlations from each pair's own subjects, made positive definite."""
+    patterns, group = objective.patterns, objective.groups[index]
+    residuals = patterns.Z[group.subjects, :, -1]
+    observed = patterns.observed[group.patterns]
+    squares = (residuals**2).T @ observed[group.pattern]
+    subjects = patterns.count[group.patterns] @ observed
+    variance = np.where(subjects > 2, squares.diagonal() / np.maximum(subjects, 1), 1.0)
+    correlation = residuals.T @ residuals / np.sqrt(squares * squares.T + 1e-300)
+    np.fill_diagonal(correlation, 1)
+    values, vectors = np.linalg.eigh(correlation)
+    if values[0] < SMALLEST_EIGENVALUE:
+        correlation = (vectors * np.maximum(values, max(-values[0], SMALLEST_EIGENVALUE))) @ vectors.T
+    return np.sqrt(np.maximum(variance, SMALLEST_VARIANCE)), correlation
+
+
+def has_closed_form_steps(objective: Objective) -> bool:
+    return not objective.reml and objective.model.structure.name == "us" and bool(objective.patterns.observed.all())
+
+
+def alternate(objective: Objective, point: Point) -> Iterator[Point]:
+    """Complete data under ML: GLS for the coefficients, then the mean outer product of the residuals for Sigma."""
+    for _ in range(MAX_ALTERNATIONS):
+        residuals = objective.patterns.Z @ point.T[:, -1]
+        products = [residuals[g.subjects].T @ residuals[g.subjects] / g.count.sum() for g in objective.groups]
+        try:
+            following = objective.evaluate(np.array([objective.model.structure.start(S) for S in products]))
+        except np.linalg.LinAlgError:
+            return
+        if following is None or following.deviance >= point.deviance - 1e-12:
+            return
+        yield (point := following)

@@ -1,0 +1,68 @@
+"""What a printed fit says about its model, and what in it needs the reader's attention."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from followup.errors import listing
+from followup.likelihood.inference import Inference
+from followup.likelihood.model import Model
+from followup.likelihood.optimize import Optimum, unexplained_share
+from followup.linalg import diagonal
+
+NEARLY_SINGULAR = 1e-8
+_DF_NAMES = {
+    "satterthwaite": "Satterthwaite",
+    "kenward-roger": "Kenward-Roger (linear)",
+    "between-within": "between-within",
+    "residual": "residual",
+}
+
+
+def describe_model(model: Model) -> list[tuple[str, str]]:
+    """Pairs of heading and text: the formula, the data, the covariance and the order of the visits."""
+    design, layout, term = model.design, model.design.layout, model.design.formula.covariance
+    facts = [("Formula", design.formula.text), ("Data", str(design.exclusions))]
+    if term is not None:
+        groups = f", one for each {term.group}" if term.group else ""
+        facts.append(("Covariance", f"{model.structure.name} ({model.structure.description}){groups}"))
+        visits = f"each subject's own values of {term.visit}" if layout.own_times else listing(layout.visits, most=24)
+        facts.append(("Visits", visits))
+    if design.inputs.weights_name is not None:
+        facts.append(("Weights", design.inputs.weights_name))
+    return facts
+
+
+def describe_method(inference: Inference) -> str:
+    errors = "" if inference.vcov_method == "model" else f", {inference.vcov_method.upper()} sandwich standard errors"
+    return f"{'REML' if inference.optimum.objective.reml else 'ML'}{errors}, {_DF_NAMES[inference.df_method]} df"
+
+
+def find_notes(optimum: Optimum, failures: Sequence[tuple[str, str]]) -> Iterator[str]:
+    model = optimum.objective.model
+    design = model.design
+    for structure, reason in failures:
+        yield f"Used {model.structure.name} in place of {structure}. {reason.partition(' Try a simpler')[0]}"
+    if design.aliased:
+        yield (
+            f"Not estimated, because earlier terms already span them: {listing(design.aliased)}. "
+            "Means and contrasts that depend on them are not estimable and are left empty (NaN)."
+        )
+    term = design.formula.covariance
+    for feature in design.model.features:
+        if feature.levels is not None and feature.width == 1 and not (term and term.visit == feature.name):
+            yield f"{feature.name} has the one level {feature.levels[0]!r} in the rows used, so it has no effect to estimate."
+    if len(design.layout.visits) > 1 and not optimum.identification.is_complete:
+        visits, undetermined = model.schedule()[0], optimum.identification.undetermined_entries().any(axis=0)
+        pairs = [f"({visits[a]}, {visits[b]})" for a, b in zip(*np.nonzero(np.triu(undetermined)), strict=True)]
+        if pairs:
+            yield (
+                f"The covariance of visits {listing(pairs)} is not identified, because no subject has both. "
+                "It is left empty (NaN); the estimates do not depend on it."
+            )
+    point = optimum.point
+    share = unexplained_share(optimum.objective, point).min()
+    if point.factor is not None and point.Sigma is not None:
+        share = min(share, (diagonal(point.factor) ** 2 / diagonal(point.Sigma)).min())
+    if share < NEARLY_SINGULAR:
+        yield "The estimated covariance matrix is nearly singular. Check the result against a simpler structure."
