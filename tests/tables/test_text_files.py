@@ -178,6 +178,8 @@ def test_footnotes_are_left_out_with_a_warning_but_a_bare_id_is_kept(read):
     with pytest.warns(fu.FollowupWarning, match="2 row.*line 7"):
         assert_frame_equal(read(CLEAN + "\nSource: the trial database\n*provisional\n"), EXPECTED)
     assert len(read("id,Week1,Week4\nSubject 1,2,3\nSubject 2,,\n")) == 2
+    assert len(read("id,y\n#1,2\n#2,\n")) == 2
+    assert len(read("arm,y\nplacebo,2\ndrug at 5 mg,3\ndrug at 5 mg,\n")) == 3
 
 
 @pytest.mark.parametrize("width", [3, 40, 300])
@@ -188,11 +190,13 @@ def test_many_short_rows(read, width):
 
 
 def test_headers(read):
+    assert list(read("By,lab\n\narm,y\nplacebo,\nactive,2\n")) == ["arm", "y"]
     assert list(read("Id,1,4,8\n1,2.5,3,4\n")) == ["Id", "1", "4", "8"]
     assert list(read('"",x,y\n"a",2,3\n')) == ["column1", "x", "y"]
     assert list(read("Exported by,lab\nRows,2\n\niop,y\n12,1.5\n14,2.5\n")) == ["iop", "y"]
     assert list(read("y\n1.5\n2.5\n")) == ["y"]
-    assert read("arm,y\n\nplacebo,ND\nactive,2\n").shape == (2, 2)
+    assert list(read("Trial 7, final data\n\narm,y\nplacebo,1\nactive,2\n")) == ["arm", "y"]
+    assert read("Trial 7\n\nid,y\na,\nb,\nc,\nd,1\n").shape == (4, 2)
     with pytest.raises(fu.DataError, match="Columns 1, 2 are all named 'y'"):
         fu.describe(read("y,y\n1,2\n"))
 

@@ -17,6 +17,7 @@ from followup.tables.frames import require_columns
 from followup.tables.options import Options
 
 HEAD_ROWS = 200  # the header is looked for in these
+_MOST_DETAILS = 12
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
 
 
@@ -30,14 +31,17 @@ def find_header(head: Sequence[Sequence[Any]], stated: int | None) -> int:
             raise OptionError(f"header={stated} points at no column names. Count the rows of the file from 1.")
         return stated - 1
     usual = median_high(len(cells) for cells in filled if cells)
+    if sum(len(cells) > 1 for cells in filled) > 1:
+        usual = max(usual, 2)  # however many rows hold an id alone
     used = [place for place, cells in enumerate(filled) if cells]
     header = next(place for place in used if 2 * len(filled[place]) > usual)
     for place, following in pairwise(used[used.index(header) + 1 :]):
         cells = filled[place]
-        names = all(map(is_word, cells)) and len(set(cells)) == len(cells) and not all(map(is_word, filled[following]))
+        above_data = sum(map(is_word, filled[following])) < len(cells)
+        names = above_data and all(map(is_word, cells)) and len(set(cells)) == len(cells)
         fuller = len(cells) > max(len(set(row)) for row in filled[:place])
         # Above a table of two columns, export details such as "Rows, 139" are as wide as the header.
-        set_apart = len(cells) == usual == 2 and not filled[place - 1] and all(map(is_number, filled[following]))
+        set_apart = len(cells) == usual == 2 and not filled[place - 1] and place < _MOST_DETAILS
         if names and (fuller or set_apart):
             header = place
         elif len(cells) >= max(usual, 3) or not any(map(is_word, cells)):
@@ -109,8 +113,14 @@ def _without_notes(
     top = _cells_of(columns, rows[0])
     first = next((place for place, cell in enumerate(top) if cell is not None), 0)
     while end > 1 and filled[rows[end - 1]] == 1 < filled[rows[0]]:
-        cell, model = _cells_of(columns, rows[end - 1])[first], str(top[first])
-        if not (is_word(cell) and (cell.count(" ") > model.count(" ") + 1 or cell.startswith(("*", "#", "```")))):
+        cell = _cells_of(columns, rows[end - 1])[first]
+        if not is_word(cell):
+            break
+        full = rows[filled[rows] > 1][:HEAD_ROWS]
+        labels = [str(_cells_of([columns[first]], row)[0]) for row in full]
+        wordier = cell.count(" ") > max(label.count(" ") for label in labels) + 1
+        marked = cell[0] in "*#`" and not any(label[0] == cell[0] for label in labels)
+        if not (wordier or marked):
             break
         end -= 1
     if end < len(rows):
