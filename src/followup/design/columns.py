@@ -11,6 +11,7 @@ from followup.design.arithmetic import NUMBER
 from followup.design.factors import Column, Factor, natural_order, plain
 from followup.errors import DataError, listing
 from followup.linalg import Array
+from followup.tables import look_of
 
 Kind = Literal["number", "label", "either"]
 
@@ -117,7 +118,7 @@ def _refuse_numbers_as_text(factor: Factor, used: Sequence[Any], name: Any, decl
 def _refuse_near_twins(factor: Factor, name: Any) -> None:
     seen: dict[str, Any] = {}
     for level in factor.levels:
-        twin = seen.setdefault(" ".join(str(level).split()).casefold(), level)
+        twin = seen.setdefault(look_of(level), level)
         if twin is not level:
             raise DataError(
                 f"Column {name!r} has both {_first_cells(factor, [twin, level])}. Spell them alike if they are "

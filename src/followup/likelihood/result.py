@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from html import escape
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from followup import display
 from followup.design import Design, Estimands, Exclusions, estimands, hypotheses
 from followup.design.estimands import Names
 from followup.errors import OptionError
@@ -235,12 +235,7 @@ class Fit:
         return residuals.residuals(self.optimum, kind)
 
     def __repr__(self) -> str:
-        facts = [f"{heading}: {text}" for heading, text in self.facts]
-        table = self.coefficients().to_string(index=False, float_format="{:.4g}".format)
-        return "\n".join([*facts, "", table, *(f"Note: {note}" for note in self.notes)])
+        return display.as_text(self.facts, [self.coefficients()], self.notes)
 
     def _repr_html_(self) -> str:
-        facts = "<br>".join(f"<b>{heading}:</b> {escape(text)}" for heading, text in self.facts)
-        table = self.coefficients().to_html(index=False, float_format="{:.4g}".format, border=0)
-        notes = "".join(f"<p><b>Note:</b> {escape(note)}</p>" for note in self.notes)
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{facts}</p>{table}{notes}</div>'
+        return display.as_html(self.facts, [self.coefficients()], self.notes)

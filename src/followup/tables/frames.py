@@ -1,6 +1,7 @@
 """Accepting a table from the caller, and checking the names of its columns."""
 
 import sys
+import unicodedata
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import Any
@@ -72,3 +73,8 @@ def require_columns(frame: pd.DataFrame, names: Iterable[Any]) -> None:
             raise DataError(f"The data have no column {name!r}. {suggestion(name, columns)}")
         if len(places) > 1:
             raise DataError(f"Columns {listing(places)} are all named {name!r}. Give each a name of its own.")
+
+
+def look_of(label: Any) -> str:
+    """Labels with the same look, such as "Placebo" and "placebo ", are probably one label typed in two ways."""
+    return " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split()).rstrip(".")

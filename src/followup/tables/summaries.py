@@ -1,6 +1,5 @@
 """Descriptive statistics, overall or by group."""
 
-import unicodedata
 import warnings
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from followup.errors import DataError, FollowupWarning, listing
-from followup.tables.frames import as_frame, as_names, require_columns
+from followup.tables.frames import as_frame, as_names, look_of, require_columns
 
 _STATISTICS = ["n", "missing", "min", "q1", "median", "q3", "max", "mean", "sd"]
 _MEASUREMENT = r"[<>(+-]? ?[0-9]*[.,]?[0-9]+(?:[eE][+-]?[0-9]+)? ?[%)-]?"  # also <5, (3.2) and 12%
@@ -108,7 +107,7 @@ def _twin_labels(column: pd.Series) -> str | None:
     codes, labels = pd.factorize(column)
     seen: dict[str, int] = {}
     for code, label in enumerate(labels if len(labels) <= _FEW_LABELS else []):
-        twin = seen.setdefault(" ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip("."), code)
+        twin = seen.setdefault(look_of(label), code)
         if twin != code:
             cells = _cells(column, [np.argmax(codes == twin), np.argmax(codes == code)])
             return f"Column {column.name!r} has labels that look like one: {cells}. Spell them alike, or rename one."

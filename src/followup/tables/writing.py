@@ -26,10 +26,8 @@ def write_whole(path: FilePath, content: bytes, *, protect: Iterable[FilePath | 
 
     A path that is one of the files in `protect`, by any name or link, is refused.
     """
-    given = Path(path).expanduser()
+    target = check_path(path, protect=protect)
     try:
-        target = Path(os.path.realpath(given))  # a link stays a link, and its target is replaced
-        _check_target(given, target, protect)
         scratch = target.with_name(f".followup-{secrets.token_hex(8)}.part")
         try:
             with scratch.open("xb") as stream:
@@ -42,13 +40,35 @@ def write_whole(path: FilePath, content: bytes, *, protect: Iterable[FilePath | 
         finally:
             scratch.unlink(missing_ok=True)
     except OSError as error:
-        raise OptionError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
-    return given
+        raise _cannot_write(path, error) from error
+    return Path(path).expanduser()
 
 
 def _as_paths(protect: Iterable[FilePath | None] | FilePath) -> list[Path]:
     paths = [protect] if isinstance(protect, str | os.PathLike) else protect
     return [Path(path).expanduser() for path in paths if path is not None]
+
+
+def check_path(path: FilePath, *, protect: Iterable[FilePath | None] | FilePath = ()) -> Path:
+    """Refuse a path that cannot or must not be written, and return the file that it stands for."""
+    given = Path(path).expanduser()
+    try:
+        target = Path(os.path.realpath(given))  # a link stays a link, and its target is replaced
+        _check_target(given, target, protect)
+    except OSError as error:
+        raise _cannot_write(path, error) from error
+    return target
+
+
+def check_table_path(path: FilePath, *, protect: Iterable[FilePath | None] | FilePath = ()) -> None:
+    """Refuse what `save_table` would, before the table is computed."""
+    if Path(path).suffix.lower() not in (".csv", ".tsv", ".xlsx"):
+        raise OptionError(f"Cannot tell the format of {path}. End the name with .csv, .tsv or .xlsx.")
+    check_path(path, protect=protect)
+
+
+def _cannot_write(path: FilePath, error: OSError) -> OptionError:
+    return OptionError(f"Cannot write {path}: {error.strerror}. Choose another place.")
 
 
 def _check_target(given: Path, target: Path, protect: Iterable[FilePath | None] | FilePath) -> None:
@@ -78,16 +98,16 @@ def save_table(table: Any, path: FilePath, *, protect: Iterable[FilePath | None]
     sources = [frame.attrs.get("source") for frame in frames.values()]
     inputs = [source.get(key) for source in sources if isinstance(source, dict) for key in ("path", "resolved")]
     frames = {name: _with_labels(frame) for name, frame in frames.items()}
+    protect = [*_as_paths(protect), *inputs]
+    check_table_path(path, protect=protect)
     ending = Path(path).suffix.lower()
     if ending == ".xlsx":
         content = _workbook(frames)
-    elif ending not in (".csv", ".tsv"):
-        raise OptionError(f"Cannot tell the format of {path}. End the name with .csv, .tsv or .xlsx.")
     elif len(frames) > 1:
         raise OptionError(f"{path} can hold one table, not {len(frames)}. Save them as .xlsx, or each on its own.")
     else:
         content = _delimited(next(iter(frames.values())), "," if ending == ".csv" else "\t")
-    return write_whole(path, content, protect=[*_as_paths(protect), *inputs])
+    return write_whole(path, content, protect=protect)
 
 
 def _with_labels(frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,70 @@
+"""Register the commands, and turn every expected failure into one line."""
+
+import io
+import re
+import shlex
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from followup import __version__
+from followup.cli.describe import describe
+from followup.cli.fit import fit
+from followup.cli.groups import flatten
+from followup.cli.sample import sample
+from followup.errors import FollowupError
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
+app.command()(flatten(describe))
+app.command()(flatten(fit))
+app.command()(flatten(sample))
+
+# The library's messages spell options as keywords; here the reader needs the flag.
+_KEYWORD = re.compile(
+    r"(?<![\w'-])(sheet|object|encoding|delimiter|decimal|header|rows|text|times|missing|method|df|vcov|draws|warmup|"
+    r"thin|chains|init|site|errors|structure|alternative|adjust|arm|reference|strategy|resampling)=(?!=)(?:\"([\w.-]+)\")?"
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"followup {__version__}")
+        raise typer.Exit
+
+
+@app.callback(invoke_without_command=True)
+def _top(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Regression on repeated measurements, by maximum likelihood and by Gibbs sampling.
+
+    Example: followup fit trial.csv "change ~ arm * visit + us(visit | subject)" --contrasts arm --by visit
+    """
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status: 1 for bad input, 2 for a mistake in the flags."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        return app(arguments, "followup", standalone_mode=False, obj=shlex.join(["followup", *arguments])) or 0
+    except typer.TyperException as error:
+        return _fail(f"{error.format_message()} (see --help)", 2)
+    except FollowupError as error:
+        return _fail(_KEYWORD.sub(lambda match: f"--{match[1]} {match[2] or ''}", str(error)), 1)
+    except MemoryError:
+        return _fail("There is not enough memory. Use fewer terms, visits or draws.", 1)
+
+
+def _fail(message: str, status: int) -> int:
+    from followup.display import printable
+
+    print(f"error: {printable(message)}", file=sys.stderr)
+    return status
