@@ -11,7 +11,7 @@ _HOMES = {
                "MissingExtraError", "OptionError"],
     "tables": ["describe", "read", "save_table", "to_long"],
     "likelihood": ["Fit", "compare", "fit"],
-    "bayes": ["InverseGamma", "InverseWishart", "Normal", "Posterior", "Prior", "sample", "summarize"],
+    "bayes": ["InverseGamma", "InverseWishart", "Normal", "Posterior", "Prior", "compare_loo", "sample", "summarize"],
     "bayes.diagnostics": ["ess_bulk", "ess_tail", "mcse_mean", "rhat"],
     "dropout": ["impute"],
     "simulation": ["Covariate", "Dropout", "Trial", "fit_many", "simulate"],

@@ -46,7 +46,7 @@ def effect_table(
     # A row that is zero by construction, such as a contrast at time zero, has nothing to converge.
     judged = estimands.estimable & (columns["sd"] != 0)
     notes = [*(post.convergence_notes or convergence_notes(names, columns, judged))]
-    notes += post.prior_notes(names, estimands.L, judged)
+    notes += post.checks.shifts(names, estimands.L, judged)
     if not estimands.estimable.all():
         lost = listing(names[row] for row in np.flatnonzero(~estimands.estimable))
         notes.append(f"The data do not determine {lost}: not estimable, as when a cell is empty.")
@@ -110,12 +110,12 @@ def _outcome_sd(post: "Posterior", visits: Array) -> Array:
     return np.sqrt(variance if draws.site_sd is None else variance + draws.site_sd**2)
 
 
-def refuse_test_options(adjust: str | None, alternative: str) -> None:
+def refuse_test_options(alternative: str, adjust: str | None, family: str) -> None:
     """The options of a fit's tests that have no meaning for a posterior."""
-    if adjust not in (None, "none"):
+    if adjust is not None or family != "by":
         raise OptionError(
-            "adjust corrects p-values, and a posterior has none. For the probability that several effects hold at "
-            "once, use contrast_draws."
+            "adjust and family correct p-values, and a posterior has none. For the probability that several effects "
+            "hold at once, use contrast_draws."
         )
     if alternative != "two-sided":
         raise OptionError("alternative sets the side of a test. For a one-sided probability, give threshold=0.")

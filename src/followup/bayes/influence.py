@@ -1,16 +1,15 @@
 """How far the prior has moved the estimates from what the data alone give."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from followup.bayes.draws import Draws, Settings
 from followup.bayes.summaries import Columns, locate
 from followup.errors import ConvergenceError, listing
+from followup.likelihood.fitting import fit_model
+from followup.likelihood.model import Model
 from followup.linalg import Array
-
-if TYPE_CHECKING:
-    from followup.bayes.posterior import Posterior
 
 FAR = 1.0  # in standard errors of the data's own estimate
 DECISIVE = 0.5  # this far is enough if it changes whether the 95% interval covers zero
@@ -23,20 +22,18 @@ UNDETERMINED = (
 Estimator = Callable[[Array], Columns]  # from rows of L to mean, sd, and the 95% interval's lower and upper
 
 
-def data_alone(post: "Posterior") -> Estimator | None:
+def data_alone(model: Model, draws: Draws, settings: Settings) -> Estimator | None:
     """The REML fit; or, where that is another model, a run under the default prior. None if neither exists."""
     from scipy.special import stdtrit
 
-    from followup.bayes.sampling import sample_model
-    from followup.likelihood.fitting import fit_model
-
-    settings = post.settings
     try:
         if settings.site is not None or settings.errors != "normal":
-            options = {"sites": post.draws.sites, "errors": settings.errors, "df": settings.df}
-            beta = sample_model(post.model, chains=2, draws=500, seed=0, progress=False, **options).draws.beta
+            from followup.bayes.sampling import sample_model  # which imports this module, through Posterior
+
+            options = {"sites": draws.sites, "errors": settings.errors, "df": settings.df}
+            beta = sample_model(model, chains=2, draws=500, seed=0, progress=False, **options).draws.beta
             return lambda L: locate(np.moveaxis(beta @ L.T, 2, 0), 0.95)
-        fit = fit_model(post.model)
+        fit = fit_model(model)
     except ConvergenceError:
         return None
 

@@ -1,6 +1,6 @@
 """The result of `sample`: draws together with the model that they belong to."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from followup.bayes import effects, influence, printing, summaries
+from followup.bayes import effects, export, pointwise, prediction, printing, summaries
+from followup.bayes.checks import Checks
+from followup.bayes.cross_validation import Loo, cross_validate
 from followup.bayes.draws import Draws, Settings
 from followup.bayes.events import evaluate_event
 from followup.bayes.parameters import Parameters
+from followup.bayes.prediction import Predictions
 from followup.bayes.resolved import ResolvedPrior
-from followup.bayes.summaries import Columns
 from followup.design import Design, Exclusions, estimands
 from followup.design.estimands import Names
-from followup.errors import check_level, listing
+from followup.errors import check_level
 from followup.likelihood.model import Model
 from followup.linalg import Array, read_only
 
@@ -47,6 +49,11 @@ class Posterior:
     def visits(self) -> tuple[Any, ...]:
         """The labels along the last two axes of `covariance`."""
         return self.model.schedule()[0]
+
+    @property
+    def subjects(self) -> pd.Index:
+        """The subjects used, in the order of the last axis of `log_likelihood`."""
+        return self.design.layout.subjects
 
     @property
     def exclusions(self) -> Exclusions:
@@ -89,63 +96,28 @@ class Posterior:
         return self.draws.covariance[:, :, 0] if self.model.n_groups == 1 else self.draws.covariance
 
     @cached_property
-    def _diagnostics(self) -> dict[str, Array]:
-        """Each name's mcse, R-hat and effective sizes, filled in as they are asked for."""
-        return {}
+    def checks(self) -> Checks:
+        return Checks(self.model, self.prior, self.draws, self.settings, self.parameters)
 
-    def _judge(self, names: Sequence[str]) -> Columns:
-        known = self._diagnostics
-        if new := [name for name in names if name not in known]:
-            found = summaries.in_blocks(
-                len(new), self.n_draws, lambda part: summaries.judge(self.parameters.stack(new[part]))
-            )
-            known.update(zip(new, np.column_stack(list(found.values())), strict=True))
-        rows = np.reshape([known[name] for name in names], (-1, len(summaries.DIAGNOSTICS)))
-        return dict(zip(summaries.DIAGNOSTICS, rows.T, strict=True))
-
-    def describe(self, names: Sequence[str], level: float) -> Columns:
-        """The numeric columns of `summary` without its warnings, for callers that show `notes` themselves."""
-        located = summaries.in_blocks(
-            len(names), self.n_draws, lambda part: summaries.locate(self.parameters.stack(names[part]), level)
-        )
-        return located | self._judge(names)
-
-    @cached_property
+    @property
     def convergence_notes(self) -> tuple[str, ...]:
         """Why the chains cannot be trusted; empty if they can."""
-        return tuple(summaries.convergence_notes(self.parameters.sampled, self._judge(self.parameters.sampled)))
+        return self.checks.convergence
 
     @property
     def converged(self) -> bool:
         """Whether every parameter has an R-hat of at most 1.01 and at least 400 effective draws."""
-        return not self.convergence_notes
+        return not self.checks.convergence
 
-    @cached_property
-    def _data_alone(self) -> influence.Estimator | None:
-        return influence.data_alone(self)
-
-    def prior_notes(self, names: Sequence[str], L: Array, judged: Array) -> list[str]:
-        """Sentences on those of the `judged` rows of L that the prior has moved far from the data's estimate."""
-        if self.prior.flat or self.settings.prior_only or not judged.any():
-            return []
-        if self._data_alone is None:
-            return [influence.UNDETERMINED]
-        L, names = L[judged], [names[row] for row in np.flatnonzero(judged)]
-
-        def work(part: slice) -> Columns:
-            draws = np.moveaxis(self.draws.beta @ L[part].T, 2, 0)
-            return summaries.locate(draws, 0.95) | summaries.judge(draws)
-
-        return influence.shift_notes(names, self._data_alone(L), summaries.in_blocks(len(L), self.n_draws, work))
-
-    @cached_property
+    @property
     def notes(self) -> tuple[str, ...]:
-        """What a reader must be told: chains that have not converged, a prior that decides, aliased terms."""
-        coefficients = estimands.coefficients(self.design)
-        notes = [*self.convergence_notes, *self.prior_notes(self.terms, coefficients.L, coefficients.estimable)]
-        if aliased := self.design.aliased:
-            notes.append(f"Not estimated, because they are aliased with earlier terms: {listing(aliased)}.")
-        return tuple(notes)
+        """What needs the reader's attention: chains that have not converged, a prior that decides, aliased terms."""
+        return self.checks.notes
+
+    @property
+    def facts(self) -> list[tuple[str, str]]:
+        """Pairs of heading and text that describe the model, the data, the run and each prior."""
+        return printing.facts(self)
 
     def summary(self, names: str | Iterable[str] | None = None, *, level: float = 0.95) -> pd.DataFrame:
         """A row for each parameter: term, mean, sd, median, lower, upper, mcse, rhat, ess_bulk, ess_tail.
@@ -155,7 +127,7 @@ class Posterior:
         """
         check_level(level)
         chosen = self.parameters.select(names)
-        columns = self.describe(chosen, level)
+        columns = self.checks.columns(chosen, level)
         # Once the sampled parameters have converged, a constant is so by construction, as corr is under diag.
         own = [] if self.convergence_notes else summaries.convergence_notes(chosen, columns, columns["sd"] > 0)
         return summaries.with_notes(pd.DataFrame({"term": list(chosen)} | columns), [*own, *self.notes])
@@ -167,7 +139,7 @@ class Posterior:
         """
         holds, used = evaluate_event(self.parameters, statement)
         named = np.array([term in used for term in self.terms])
-        summaries.warn([*self.convergence_notes, *self.prior_notes(self.terms, np.eye(len(named)), named)])
+        summaries.warn([*self.convergence_notes, *self.checks.shifts(self.terms, np.eye(len(named)), named)])
         return float(holds.mean())
 
     def means(
@@ -199,16 +171,17 @@ class Posterior:
         level: float = 0.95,
         threshold: float | None = None,
         standardize: bool = False,
-        adjust: str | None = None,
         alternative: str = "two-sided",
+        adjust: str | None = None,
+        family: str = "by",
     ) -> pd.DataFrame:
         """Each level minus the reference, as `Fit.contrasts` defines them, with the columns of `summary`.
 
         `standardize` divides each draw by that draw's standard deviation of the outcome at the row's visit. A
-        `threshold`, in the same units as the result, adds prob_below and prob_above. `adjust` and `alternative`
-        belong to tests, and are refused.
+        `threshold`, in the same units as the result, adds prob_below and prob_above. `alternative`, `adjust` and
+        `family` belong to tests, and are refused.
         """
-        effects.refuse_test_options(adjust, alternative)
+        effects.refuse_test_options(alternative, adjust, family)
         rows = estimands.contrasts(
             self.design, variable, by=by, reference=reference, pairwise=pairwise, weights=weights, at=at
         )
@@ -224,6 +197,47 @@ class Posterior:
         rows = estimands.contrasts(self.design, variable, **options)
         visits = effects.visit_shares(self, rows, options.get("at")) if standardize else None
         return np.moveaxis(effects.effect_draws(self, rows, visits), 0, 2)
+
+    def predict(self, data: Any = None, *, draws: int | None = None, seed: int | None = None) -> Predictions:
+        """Outcomes of new subjects, with the covariates and visits of the rows used, or of each row of `data`.
+
+        Without a subject column, each row is a subject. A site that the model has seen keeps its effect, and any
+        other gets a new one. `draws` takes that many from each chain. On the result of `sample_prior`, these are
+        prior predictive draws.
+        """
+        return prediction.predict(self, data, draws, seed)
+
+    def predict_missed(self, data: Any = None, *, draws: int | None = None, seed: int | None = None) -> Predictions:
+        """Outcomes at missed visits, given each subject's observed ones, assuming that they are missing at random.
+
+        By default these are the visits that the fitted subjects missed; with `data`, its rows without an outcome.
+        """
+        return prediction.predict_missed(self, data, draws, seed)
+
+    def log_likelihood(self) -> Array:
+        """(chain, draw, subject): the log density of each of `subjects`' outcomes, given the site effects."""
+        return pointwise.log_likelihood(self.model, self.draws)
+
+    @cached_property
+    def cross_validation(self) -> Loo:
+        """What `loo` returns, without its warnings."""
+        return cross_validate(self)
+
+    def loo(self) -> Loo:
+        """Leave-one-subject-out cross-validation, which needs the extra "arviz". `compare_loo` ranks models by it."""
+        summaries.warn(self.cross_validation.notes)
+        return self.cross_validation
+
+    def to_frame(self, names: str | Iterable[str] | None = None) -> pd.DataFrame:
+        """A row for each draw: chain and draw, counted from zero, and a column for each parameter or of `names`."""
+        return export.to_frame(self, names)
+
+    def to_arviz(self, *, log_likelihood: bool | None = None, predictive: bool = False) -> Any:
+        """The `xarray.DataTree` that ArviZ expects, with named coordinates; it needs the extra "arviz".
+
+        The log-likelihood by subject is included unless it would take over 2 GB. `predictive` adds `predict()`.
+        """
+        return export.to_arviz(self, log_likelihood, predictive)
 
     def __repr__(self) -> str:
         return printing.as_text(self)

@@ -90,7 +90,7 @@ def convergence_notes(names: Sequence[str], columns: Mapping[str, Array], judged
     def worst_first(failed: Array, badness: Array) -> tuple[Array, str]:
         rows = np.flatnonzero(failed & judged)
         rows = rows[np.argsort(-badness[rows], kind="stable")]
-        return rows, listing((names[row] for row in rows), most=4)
+        return rows, listing((names[row] for row in rows.tolist()), most=4)
 
     notes = []
     rows, which = worst_first(rhat > MAX_RHAT, rhat)

@@ -1,0 +1,86 @@
+"""What a posterior knows about its own reliability. Each part is computed on first use, and kept."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from followup.bayes import influence
+from followup.bayes.diagnostics import mcse_mean
+from followup.bayes.draws import Draws, Settings
+from followup.bayes.parameters import Parameters
+from followup.bayes.resolved import ResolvedPrior
+from followup.bayes.summaries import DIAGNOSTICS, Columns, convergence_notes, in_blocks, judge, locate
+from followup.design.estimands import coefficients
+from followup.errors import listing
+from followup.likelihood.identification import identify
+from followup.likelihood.model import Model
+from followup.likelihood.objective import Objective
+from followup.linalg import Array
+
+
+class Checks:
+    def __init__(
+        self, model: Model, prior: ResolvedPrior, draws: Draws, settings: Settings, parameters: Parameters
+    ) -> None:
+        self._model, self._prior, self._draws, self._settings = model, prior, draws, settings
+        self._parameters = parameters
+        self._size = draws.beta.shape[0] * draws.beta.shape[1]
+        self._known: dict[str, Array] = {}
+
+    def diagnostics(self, names: Sequence[str]) -> Columns:
+        """mcse, rhat, ess_bulk and ess_tail of the named parameters."""
+        if new := [name for name in names if name not in self._known]:
+            found = in_blocks(len(new), self._size, lambda part: judge(self._parameters.stack(new[part])))
+            self._known.update(zip(new, np.column_stack(list(found.values())), strict=True))
+        rows = np.reshape([self._known[name] for name in names], (-1, len(DIAGNOSTICS)))
+        return dict(zip(DIAGNOSTICS, rows.T, strict=True))
+
+    def columns(self, names: Sequence[str], level: float) -> Columns:
+        """The numeric columns of a summary."""
+        located = in_blocks(len(names), self._size, lambda part: locate(self._parameters.stack(names[part]), level))
+        return located | self.diagnostics(names)
+
+    @cached_property
+    def convergence(self) -> tuple[str, ...]:
+        """Why the chains cannot be trusted; empty if they can."""
+        names = self._parameters.sampled
+        return tuple(convergence_notes(names, self.diagnostics(names)))
+
+    @cached_property
+    def _data_alone(self) -> influence.Estimator | None:
+        return influence.data_alone(self._model, self._draws, self._settings)
+
+    def shifts(self, names: Sequence[str], L: Array, judged: Array) -> list[str]:
+        """Sentences on those of the `judged` rows of L that the prior has moved far from the data's estimate."""
+        if self._prior.flat or self._settings.prior_only or not judged.any():
+            return []
+        if self._data_alone is None:
+            return [influence.UNDETERMINED]
+        L, names = L[judged], [names[row] for row in np.flatnonzero(judged).tolist()]
+
+        def work(part: slice) -> Columns:
+            draws = np.moveaxis(self._draws.beta @ L[part].T, 2, 0)
+            return locate(draws, 0.95) | {"mcse": mcse_mean(np.moveaxis(draws, 0, 2))}
+
+        return influence.shift_notes(names, self._data_alone(L), in_blocks(len(L), self._size, work))
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        design = self._model.design
+        rows = coefficients(design)
+        notes = [*self.convergence, *self.shifts(design.terms, rows.L, rows.estimable), *self._unidentified()]
+        if design.aliased:
+            notes.append(f"Not estimated, because earlier terms already span them: {listing(design.aliased)}.")
+        return tuple(notes)
+
+    def _unidentified(self) -> Iterator[str]:
+        if len(self._model.design.layout.visits) == 1 or self._settings.prior_only:
+            return
+        visits = self._model.schedule()[0]
+        undetermined = identify(Objective(self._model, False)).undetermined_entries().any(axis=0)
+        if pairs := [f"({visits[a]}, {visits[b]})" for a, b in np.argwhere(np.triu(undetermined)).tolist()]:
+            yield (
+                f"No subject has both visits {listing(pairs)}, so the draws of that covariance rest on the prior, "
+                "and so do predictions of one of these visits from the other."
+            )
