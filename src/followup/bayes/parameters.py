@@ -39,11 +39,11 @@ class Parameters:
         covariance = [name for group in range(model.n_groups) for name in self._add_covariance(group)]
         other, effects = [], []
         if (site_sd := draws.site_sd) is not None and draws.sites is not None and draws.site_effects is not None:
-            other.append(self._add("site_sd", lambda: site_sd))
+            other.append(self._add("site_sd", partial(np.asarray, site_sd)))
             for index, label in enumerate(draws.sites.labels):
                 effects.append(self._add(f"site[{label}]", partial(_column, draws.site_effects, index)))
         if (df := draws.df) is not None:
-            name = self._add("df", lambda: df)
+            name = self._add("df", partial(np.asarray, df))
             other += [name] if settings.df is None else []
         self.main = (*self._terms, *covariance, *other)  # each free parameter once, but for the site effects
         restated = self.blocks.get("Sigma", []) if draws.theta is None and model.design.formula.covariance else []
