@@ -1,0 +1,183 @@
+"""The result of `analyze`: one analysis of every completed data set, pooled on request."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from followup.design import Exclusions, estimands
+from followup.design.estimands import Names
+from followup.dropout.analyzers import FormulaAnalyzer
+from followup.dropout.custom import FunctionAnalyzer
+from followup.dropout.pooling import Pooling, Replicates
+from followup.dropout.printing import Printed
+from followup.dropout.regression import Regression
+from followup.dropout.tipping import TippingPoint, find_tipping_point
+from followup.errors import OptionError, listing
+from followup.linalg import Array, one_blas_thread
+from followup.tables.frames import as_names
+
+if TYPE_CHECKING:
+    from followup.dropout.imputed import Imputed
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Analysis(Printed):
+    """Pooled results. With `method="bayes"` the tables also hold `fmi`, the fraction of missing information, and
+    `mcse` and `mcse_p_value`, the Monte Carlo errors of the estimate and the p-value."""
+
+    imputed: "Imputed"
+    formula: str | None  # None for the user's own function
+    delta: Any  # as it was given
+    shift_gaps: bool
+    shifts: Array  # (arms, K)
+    analyzer: FormulaAnalyzer | FunctionAnalyzer
+    pooling: Pooling
+    results: list[Regression] | Replicates
+
+    @property
+    def kind(self) -> str:
+        """One of "ancova", "mmrm" and "function"."""
+        return self.analyzer.kind
+
+    @property
+    def exclusions(self) -> Exclusions:
+        """Who was left out of the imputation, or of this analysis for lack of a covariate."""
+        return self.analyzer.exclusions
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.imputed.notes
+
+    @property
+    def facts(self) -> list[tuple[str, str]]:
+        """Pairs of heading and text that describe the imputation and the analysis."""
+        facts = dict(self.imputed.facts) | {"Data": str(self.exclusions)}
+        kinds = {"ancova": f"ANCOVA at each visit, {self.formula}", "mmrm": f"MMRM, {self.formula}"}
+        facts["Analysis"] = kinds.get(self.kind, "the function given")
+        if self.pooling.resamples is None:
+            facts["Pooling"] = f"Rubin's rules, {'1987' if self.pooling.rule == 'rubin' else 'Barnard-Rubin'} df"
+        if self.shifts.any():
+            by_arm = [
+                f"{arm} {listing(f'{value:+g}' for value in (row if np.ptp(row) else row[:1]))}"
+                for arm, row in zip(self.imputed.arms, self.shifts, strict=True)
+                if row.any()
+            ]
+            cells = "every imputed outcome" if self.shift_gaps else "imputed outcomes from the event on"
+            facts["Delta"] = f"{'; '.join(by_arm)}, added to {cells}"
+        return list(facts.items())
+
+    @one_blas_thread()
+    def contrasts(
+        self,
+        variable: Names | None = None,
+        *,
+        by: Names | None = None,
+        reference: Any = None,
+        pairwise: bool = False,
+        weights: str = "equal",
+        at: Mapping[str, Any] | None = None,
+        level: float = 0.95,
+        alternative: str = "two-sided",
+        adjust: str | None = None,
+        family: str = "by",
+    ) -> pd.DataFrame:
+        """Each arm minus the reference at each visit, with the options and columns of `Fit.contrasts`.
+
+        For the user's own function, these are the rows that it returned.
+        """
+        tests = {"level": level, "alternative": alternative, "adjust": adjust, "family": family}
+        if isinstance(self.results, Replicates) and not (variable or by or pairwise or at or reference is not None):
+            return self.pooling.table(self.results, **tests)
+        trial = self.imputed.trial
+        if reference is None and not pairwise and as_names(variable or trial.arm_name) == [trial.arm_name]:
+            reference = trial.arms[trial.reference]
+        options = {"reference": reference, "pairwise": pairwise, "weights": weights, "at": at}
+        return self.pooling.table(self._replicates(estimands.contrasts, variable, by, **options), **tests)
+
+    @one_blas_thread()
+    def means(
+        self,
+        variable: Names | None = None,
+        *,
+        by: Names | None = None,
+        weights: str = "equal",
+        at: Mapping[str, Any] | None = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """The least-squares mean of each arm at each visit, with the options and columns of `Fit.means`."""
+        return self.pooling.table(self._replicates(estimands.means, variable, by, weights=weights, at=at), level=level)
+
+    @one_blas_thread()
+    def coefficients(self, *, level: float = 0.95) -> pd.DataFrame:
+        """The pooled coefficients of the analysis formula; for ANCOVA, at each visit."""
+        analyzer, regressions = self._regressions()
+        return self.pooling.table(analyzer.replicates(regressions, estimands.coefficients, False), level=level)
+
+    @one_blas_thread()
+    def tipping_point(
+        self,
+        *,
+        visit: Any = None,
+        arm: Any = None,
+        deltas: Sequence[float] | None = None,
+        reference_deltas: Sequence[float] | None = None,
+        level: float = 0.95,
+        alternative: str = "two-sided",
+    ) -> TippingPoint:
+        """How far one arm's imputed outcomes must shift before its contrast with the reference loses significance.
+
+        Args:
+            visit: The visit of the contrast; by default the last.
+            arm: The arm to shift and compare; needed if there are more than two.
+            deltas, reference_deltas: The shifts of that arm and of the reference to map. They add to this
+                analysis's own delta. By default they span the tipping point.
+        """
+        return find_tipping_point(self, visit, arm, deltas, reference_deltas, level, alternative)
+
+    def shifted(self, shifts: Array) -> "Analysis":
+        """The same analysis with these shifts (arms, K) added to its own."""
+        total = self.shifts + shifts
+        return replace(self, shifts=total, results=self.analyzer.run(self.imputed.cell_shifts(total, self.shift_gaps)))
+
+    def effect(self, arm: int, visit: int) -> Array:
+        """The pooled moments of one arm's contrast with the reference at one visit: (4,)."""
+        if isinstance(self.results, Replicates):
+            if self.results.estimate.shape[1] > 1:
+                raise OptionError("A tipping point follows one estimate. Let the analysis function return only that.")
+            return self.pooling.moments(self.results)[:, 0]
+        trial, time = self.imputed.trial, self._regressions()[0].time
+        reference = trial.arms[trial.reference]
+        at = {trial.arm_name: [reference, trial.arms[arm]]} | ({time[0]: [time[1][visit]]} if time else {})
+        found = self._replicates(estimands.contrasts, None, None, reference=reference, at=at)
+        row = visit if self.kind == "ancova" else 0
+        return np.where(found.rows.estimable[row], self.pooling.moments(found)[:, row], np.nan)
+
+    def _regressions(self) -> tuple[FormulaAnalyzer, list[Regression]]:
+        if isinstance(self.analyzer, FunctionAnalyzer) or isinstance(self.results, Replicates):
+            raise OptionError("An analysis function chooses its own estimates. Call contrasts() to pool them.")
+        return self.analyzer, self.results
+
+    def _replicates(self, build: Any, variable: Names | None, by: Names | None, **options: Any) -> Replicates:
+        trial, (analyzer, regressions) = self.imputed.trial, self._regressions()
+        focal, strata = as_names(variable or trial.arm_name), as_names(by or [])
+        if self.kind == "ancova":
+            strata = [name for name in strata if name != trial.visit_name]
+            if trial.visit_name in (*focal, *(options["at"] or ())):
+                raise OptionError(f"Each {trial.visit_name} has an ANCOVA of its own. Pick its rows from the table.")
+        elif by is None and analyzer.time and analyzer.time[0] not in focal:
+            strata = [analyzer.time[0]]
+        # A term that lacks the compared variable cancels from a contrast, however the others are averaged.
+        averaged = any(
+            set(term.variables) - {*focal, *strata} and (build is estimands.means or set(term.variables) & set(focal))
+            for term in regressions[0].design.model.terms
+        )
+        return analyzer.replicates(regressions, partial(build, variable=focal, by=strata, **options), averaged)
+
+    def _shown(self) -> pd.DataFrame:
+        if isinstance(self.results, list) and self.imputed.arm not in self.results[0].design.formula.predictors:
+            return self.coefficients()
+        return self.contrasts()

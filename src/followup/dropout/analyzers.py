@@ -1,0 +1,163 @@
+"""Run one analysis on every completed data set: a formula, or the user's own function."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from followup.design import Design, Estimands, Exclusions, parse_formula, read_inputs
+from followup.design.factors import as_factor
+from followup.design.formula import quote
+from followup.dropout.completion import codes_of
+from followup.dropout.filling import Filler
+from followup.dropout.outcomes import Transform, find_transform, is_linear
+from followup.dropout.pooling import Replicates
+from followup.dropout.regression import Blocks, Regression, ancova_designs, fit_ancovas, fit_mmrms
+from followup.dropout.resampling import take_subjects
+from followup.dropout.trial import Trial
+from followup.errors import FollowupWarning, FormulaError, OptionError, listing
+from followup.likelihood.model import Model, build_model
+from followup.linalg import Array
+
+NOT_LINEAR = (
+    "Conditional means have no spread, so they are right only for an analysis that is linear in the imputed "
+    'outcome, which {} is not. Use method="bayes".'
+)
+
+
+@dataclass(frozen=True, eq=False)
+class FormulaAnalyzer:
+    filler: Filler
+    model: Model | list[tuple[Design, slice]]  # an MMRM, or the designs of the ANCOVAs
+    transform: Transform | None
+    linear: bool  # whether the estimates are linear in the imputed outcomes
+    kept: Array  # (n,) the subjects who have every covariate
+    exclusions: Exclusions
+    time: tuple[str, list[Any]] | None  # the predictor that tells an MMRM's visits apart, and its values
+    progress: bool | None
+
+    @property
+    def kind(self) -> str:
+        return "mmrm" if isinstance(self.model, Model) else "ancova"
+
+    def run(self, shift: Array) -> list[Regression]:
+        filler, resamples = self.filler, self.filler.parameters.resamples
+        if isinstance(self.model, Model):
+            return [fit_mmrms(self.model, self._blocks(shift), filler.size, resamples, self.kept, self.progress)]
+        return list(fit_ancovas(self.model, self._blocks(shift), resamples, self.kept))
+
+    def _blocks(self, shift: Array) -> Blocks:
+        for part, block in self.filler.blocks(shift):
+            outcomes = block if self.transform is None else np.array([self.transform(y) for y in block])
+            yield part, outcomes if self.kept.all() else outcomes[:, self.kept]
+
+    def replicates(
+        self, regressions: list[Regression], make: Callable[[Design], Estimands], averaged: bool
+    ) -> Replicates:
+        """The rows that `make` gives, at each visit for ANCOVA. `averaged` rows depend on who is in the data."""
+        trial = self.filler.trial
+        rows_of, resampled = cache(make), cache(lambda design, which: self._resampled(design, make, which))
+        parts, estimates = [rows_of(regression.design) for regression in regressions], []
+        for regression, rows in zip(regressions, parts, strict=True):
+            estimate = regression.beta @ rows.L.T
+            if self.filler.parameters.resamples is not None:
+                which = tuple(range(1, self.filler.size) if averaged else regression.reduced)
+                estimate[list(which)] = np.einsum(
+                    "bmp,bp->bm", resampled(regression.design, which), regression.beta[list(which)]
+                )
+            estimates.append(estimate)
+        rows = parts[0] if self.kind == "mmrm" else _stack(parts, trial)
+        owner = np.repeat(np.arange(len(parts)), [len(part.L) for part in parts])
+        estimate = np.hstack(estimates)
+        if (lost := rows.estimable & np.isnan(estimate).any(axis=0)).any():
+            warnings.warn(
+                f"No standard error for {listing(dict.fromkeys(np.array(rows.labels[0][1], dtype=object)[lost]))}: "
+                'some resamples lack a level that the estimate needs. Merge rare levels, or use method="bayes".',
+                FollowupWarning,
+                stacklevel=4,
+            )
+
+        def covariance(chosen: Array) -> Array:
+            if np.ptp(owner[chosen]):
+                raise OptionError('Separate ANCOVAs give no correlation between visits. Use adjust="holm".')
+            regression = regressions[owner[chosen[0]]]
+            return regression.covariance(rows.L[chosen, : regression.design.model.size])
+
+        pairs = list(zip(regressions, parts, strict=True))
+        variance = np.hstack([regression.variance(part.L) for regression, part in pairs])
+        df = np.concatenate([regression.df(part.L) for regression, part in pairs])
+        return Replicates(rows, estimate, variance, df, covariance)
+
+    def _resampled(self, design: Design, make: Callable[[Design], Estimands], which: Sequence[int]) -> Array:
+        """L as each of these resamples would make it, with NaN in the rows that it cannot estimate: (B, m, p)."""
+        resamples, whole = self.filler.parameters.resamples, make(design)
+        L = np.full((len(which), *whole.L.shape), np.nan)
+        for place, index in enumerate(which if resamples else ()):
+            smaller = take_subjects(design, resamples.members(index, self.kept))  # type: ignore[union-attr]
+            if (rows := make(smaller)).labels == whole.labels:
+                L[place] = np.where(smaller.basis.estimable(rows.L)[:, None], rows.L, np.nan)
+        return L
+
+
+def prepare_formula(filler: Filler, text: str, progress: bool | None) -> FormulaAnalyzer:
+    trial, formula = filler.trial, parse_formula(text)
+    term, first = formula.covariance, filler.one(0, np.zeros(trial.y.shape))
+    if term is not None and (term.subject, term.visit) != (trial.subject_name, trial.visit_name):
+        raise FormulaError(
+            "The analysis must name the same visits and subjects as the imputation model: write "
+            f"{term.structure}({quote(trial.visit_name)} | {quote(trial.subject_name)})."
+        )
+    if (source := trial.given.formula.outcome.variables[0]) in formula.predictors and source not in (
+        trial.given.formula.predictors
+    ):
+        raise FormulaError(f"The imputed {source} cannot be a predictor of the analysis. Remove it from the right.")
+    given = read_inputs(formula, trial.frame, visit_order=trial.given.visit_order if term else None)
+    transform = find_transform(trial, given)
+    linear = transform is None or is_linear(trial, first, transform)
+    if filler.seed is None and not linear:
+        raise OptionError(NOT_LINEAR.format(formula.outcome.name))
+    inputs, kept, exclusions = trial.on_grid(given, first if transform is None else transform(first))
+    K = len(trial.visits)
+    if term is None:
+        return FormulaAnalyzer(filler, ancova_designs(inputs, K), transform, linear, kept, exclusions, None, progress)
+    time = None
+    for name in sorted(formula.predictors, key=lambda name: name != trial.visit_name):
+        column = as_factor(inputs.columns[name])
+        if time is None and len(set(column.codes[:K])) == K and not np.ptp(column.codes.reshape(-1, K), axis=0).any():
+            time = name, [column.levels[code] for code in column.codes[:K]]
+    return FormulaAnalyzer(filler, build_model(inputs), transform, False, kept, exclusions, time, progress)
+
+
+def default_formula(trial: Trial, moved: Mapping[str, Any]) -> str:
+    """ANCOVA on the arm and on the imputation model's covariates that have one value a subject."""
+    formula = trial.given.formula
+    fixed = {
+        name
+        for name in formula.predictors
+        if name not in (*moved, trial.visit_name) and trial.rows.sources(codes_of(trial.given.columns[name]))[1]
+    }
+
+    def spell(expression: Any) -> str:
+        return quote(expression.variables[0]) if expression.is_column else str(expression.name)
+
+    terms = [":".join(spell(part) for part in term if fixed.issuperset(part.variables)) for term in formula.terms]
+    arm = quote(trial.arm_name)
+    numbered = len(trial.arms) > 2 and not any(isinstance(level, str) for level in trial.arms)
+    terms = [f"C({arm})" if numbered else arm, *filter(None, dict.fromkeys(terms))]
+    return f"{spell(formula.outcome)} ~ {' + '.join(terms)}"
+
+
+def _stack(parts: list[Estimands], trial: Trial) -> Estimands:
+    """The rows of each visit, one below the other, with the visit as the last label."""
+    labels = [
+        (name, [value for part in parts for value in part.labels[place][1]])
+        for place, (name, _) in enumerate(parts[0].labels)
+    ]
+    labels.append((trial.visit_name, [visit for visit, part in zip(trial.visits, parts, strict=True) for _ in part.L]))
+    width, most = max(part.L.shape[1] for part in parts), max(len(part.L) for part in parts)
+    L = np.vstack([np.pad(part.L, [(0, 0), (0, width - part.L.shape[1])]) for part in parts])
+    family = np.concatenate([part.family + most * index for index, part in enumerate(parts)])
+    return Estimands(labels, L, family, np.concatenate([part.estimable for part in parts]))

@@ -1,0 +1,70 @@
+"""From imputed values, which are on the scale of the imputation model, to the outcome that an analysis names."""
+
+import ast
+from collections.abc import Callable
+
+import numpy as np
+
+from followup.design import Inputs
+from followup.design.design import compute_outcome
+from followup.design.expressions import Expression
+from followup.dropout.trial import Trial
+from followup.errors import DataError, FormulaError
+from followup.linalg import Array
+
+Transform = Callable[[Array], Array]
+
+_INVERSES: dict[str | None, Transform] = {"log": np.exp, "log1p": np.expm1, "log2": np.exp2, "log10": lambda y: 10**y}
+
+
+def raw_outcome(trial: Trial, completed: Array) -> Array | None:
+    """The values (..., n, K) of the column that the model's outcome was computed from, if they can be recovered."""
+    outcome = trial.given.formula.outcome
+    if outcome.is_column:
+        return completed
+    if outcome.function not in _INVERSES:
+        return None
+    observed = np.asarray(trial.given.columns[outcome.variables[0]])[trial.rows.of_cell()]
+    return np.where(trial.missing, _INVERSES[outcome.function](completed), observed)
+
+
+def find_transform(trial: Trial, given: Inputs) -> Transform | None:
+    """The analysis outcome (n, K) as a function of one completed data set; None if it is the imputed outcome."""
+    imputed, wanted = trial.given.formula.outcome, given.formula.outcome
+    if _meaning(imputed) == _meaning(wanted):
+        return None
+    source = imputed.variables[0]
+    if source not in wanted.variables or not (imputed.is_column or imputed.function in _INVERSES):
+        raise FormulaError(
+            f"The analysis is of {wanted.name}, which cannot be computed from the imputed {imputed.name}. "
+            f"Analyze {imputed.name}, or impute {wanted.name}."
+        )
+    others, kept, exclusions = trial.complete(
+        {name: given.columns[name] for name in wanted.variables if name != source}
+    )
+    if not kept.all():
+        raise DataError(
+            f"{wanted.name} cannot be computed for every subject. {exclusions} Remove those subjects first."
+        )
+    rows = trial.rows.of_cell().ravel()
+
+    def transform(completed: Array) -> Array:
+        columns = others | {source: np.ravel(np.asarray(raw_outcome(trial, completed)))}
+        return compute_outcome(given.formula, columns, rows).reshape(completed.shape)
+
+    return transform
+
+
+def is_linear(trial: Trial, completed: Array, function: Transform) -> bool:
+    """Whether the function's values lie on a straight line as the imputed outcomes move along one."""
+    step = np.where(trial.missing, np.nanstd(trial.y) * np.random.default_rng(0).uniform(0.2, 1, completed.shape), 0)
+    try:
+        start, near, far = (function(completed + length * step) for length in (0, 1, -np.e))
+    except DataError:  # undefined a little way off, as a logarithm is
+        return False
+    bend = np.abs((far - start) + np.e * (near - start))
+    return not (bend > 1e-6 * np.abs(near - start) + 1e-10 * np.nanmax(np.abs([start, near]))).any()
+
+
+def _meaning(expression: Expression) -> tuple[object, ...]:
+    return ast.dump(expression.tree), expression.symbols
