@@ -14,7 +14,7 @@ _HOMES = {
     "bayes": ["InverseGamma", "InverseWishart", "Normal", "Posterior", "Prior", "compare_loo", "sample", "summarize"],
     "bayes.diagnostics": ["ess_bulk", "ess_tail", "mcse_mean", "rhat"],
     "dropout": ["impute"],
-    "simulation": ["Covariate", "Dropout", "Trial", "fit_many", "simulate"],
+    "simulation": ["Covariate", "Dropout", "FittedTrial", "Study", "Trial", "fit_many", "simulate", "study"],
     "present": ["explain", "plot", "report"],
 }  # fmt: skip
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}

@@ -53,12 +53,23 @@ class Covariate:
             effects[find_level(level, list(self.levels), name)] = each_visit(owner, effect, n_visits)
         return effects - self._shares @ effects
 
-    def draw(self, rng: np.random.Generator, n: int, effects: Array) -> tuple[Column, Array]:
-        """The column (n K,) and its part of the outcome's mean (n, K)."""
+    def draw(self, rng: np.random.Generator, n: int, effects: Array, even: bool = False) -> tuple[Column, Array]:
+        """The column (n K,) and its part of the outcome's mean (n, K).
+
+        With `even`, the values are evenly spaced quantiles in random order, so their mean is free of chance.
+        """
         K = effects.shape[-1]
         shape = (n, K if self.varies == "visit" else 1)
+        quantiles = rng.permuted((np.indices(shape)[0] + 0.5) / n, axis=0) if even else None
         if self.levels is None:
-            centred = self.sd * rng.standard_normal(shape)
+            centred = self.sd * (rng.standard_normal(shape) if quantiles is None else _normal_at(quantiles))
             return np.repeat(self.mean + centred, K // shape[1]), centred * effects
-        codes = np.searchsorted(np.cumsum(self._shares)[:-1], rng.random(shape), side="right")
+        uniform = rng.random(shape) if quantiles is None else quantiles
+        codes = np.searchsorted(np.cumsum(self._shares)[:-1], uniform, side="right")
         return Factor(np.repeat(codes, K // shape[1]), tuple(self.levels)), effects[codes, np.arange(K)]
+
+
+def _normal_at(quantiles: Array) -> Array:
+    from scipy.special import ndtri
+
+    return ndtri(quantiles)

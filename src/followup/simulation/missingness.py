@@ -43,6 +43,15 @@ class Dropout:
     def selective(self) -> bool:
         return bool(self.previous or self.unseen)
 
+    def __str__(self) -> str:
+        by_arm = isinstance(self.rate, Mapping)
+        rates = self.rate.items() if by_arm else [("", self.rate)]
+        shares = ", ".join(f"{100 * np.ravel(rate)[-1]:.3g}%" + f" of {arm}" * by_arm for arm, rate in rates)
+        odds = {"the last observed outcome": self.previous, "the unseen outcome": self.unseen}
+        causes = [f"log odds ratio {value:g} for one sd of {name}" for name, value in odds.items() if value]
+        gaps = f"; {100 * self.gaps:.3g}% of earlier visits missed" if self.gaps else ""
+        return f"{shares} by the last visit, {' and '.join(causes) or 'completely at random'}{gaps}"
+
     def hazards(self, arms: Sequence[Any], n_visits: int) -> Array:
         """The chance of leaving before each visit, for those who have not yet: (arms, K)."""
         return np.array([_hazards(rate, n_visits) for rate in each_arm("The dropout rate", self.rate, arms)])

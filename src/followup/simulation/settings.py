@@ -10,6 +10,7 @@ from followup.errors import LimitError, OptionError, check_count, listing
 from followup.linalg import Array, read_only
 
 MAX_VALUES = 200_000_000  # rows x columns of one simulated trial: 1.6 GB
+MAX_RESULTS = 10_000_000  # rows of results, over all replicates or outcomes
 
 
 def numbers(name: str, value: Any) -> Array:

@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from followup.design.factors import Column, Factor
+from followup.errors import OptionError
 from followup.linalg import Array
 from followup.simulation.missingness import CALIBRATION_SUBJECTS, Mechanism, as_dropout, at_random, calibrate
+from followup.simulation.settings import number
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,7 @@ class Subjects:
     expected: Array  # (n, K) mean outcome; NaN where the subject has no such visit
     factors: Array  # (groups, K, K) Cholesky factors of the covariance
     group: Array  # (n,)
+    spread: Array | None = None  # (n, K) multiplies the errors, where rows have weights
 
 
 class Source(ABC):
@@ -45,6 +48,15 @@ class Source(ABC):
     def names(self) -> tuple[str | None, str]:
         """The names of the subject and outcome columns."""
 
+    @property
+    @abstractmethod
+    def arm_column(self) -> str | None: ...
+
+    @property
+    @abstractmethod
+    def visit_columns(self) -> tuple[str, ...]:
+        """The columns that depend on the visit alone."""
+
     @abstractmethod
     def enrol(self, rng: np.random.Generator, sizes: Array) -> Subjects:
         """Draw the subjects of one trial."""
@@ -65,27 +77,38 @@ class Source(ABC):
         rng = np.random.default_rng(0)
         sizes = np.ceil(CALIBRATION_SUBJECTS * self.sizes / self.sizes.sum()).astype(int)
         subjects = self.enrol(rng, sizes)
-        return calibrate(dropout, self.arms, self._outcomes(rng, subjects), subjects.arm, rng)
+        return calibrate(dropout, self.arms, subjects.expected + self.errors(rng, subjects), subjects.arm, rng)
 
-    def _outcomes(self, rng: np.random.Generator, subjects: Subjects) -> Array:
+    def check_errors_and_dropout(self) -> None:
+        if self.t_df is not None and number("t_df", self.t_df) <= 2:
+            raise OptionError(f"t_df must be above 2 for the errors to have a covariance, not {self.t_df!r}.")
+        as_dropout(self.dropout).hazards(self.arms, self.n_visits)
+
+    def describe_dropout(self) -> str:
+        return "as in the data" if self.dropout is None else str(as_dropout(self.dropout))
+
+    def errors(self, rng: np.random.Generator, subjects: Subjects) -> Array:
         noise = rng.standard_normal(subjects.expected.shape)
         if len(subjects.factors) == 1:
             noise = noise @ subjects.factors[0].T
         else:
-            for group, factor in enumerate(subjects.factors):
-                members = subjects.group == group
-                noise[members] = noise[members] @ factor.T
+            by_visit = (subjects.factors[subjects.group, visit] for visit in range(self.n_visits))
+            noise = np.column_stack([(row * noise).sum(axis=1) for row in by_visit])
         if self.t_df is not None:
             noise *= np.sqrt((self.t_df - 2) / rng.chisquare(self.t_df, (len(noise), 1)))
-        return subjects.expected + noise
+        return noise if subjects.spread is None else noise * subjects.spread
+
+    def to_outcome(self, y: Array) -> Array:
+        """From the scale on which the errors are normal to that of the outcome column."""
+        return y
 
     def draw(self, rng: np.random.Generator) -> dict[str, Column]:
         """The columns of one trial. Dropout is drawn last, so a seed gives the same outcomes with and without it."""
         subjects = self.enrol(rng, self.sizes)
-        y = self._outcomes(rng, subjects)
+        y = subjects.expected + self.errors(rng, subjects)
         if self.dropout is not None:
             y[~self.mechanism.observed(rng, y, subjects.arm)] = np.nan
-        return subjects.columns | {self.names[1]: y.ravel()}
+        return subjects.columns | {self.names[1]: self.to_outcome(y).ravel()}
 
     def frame(self, columns: dict[str, Column]) -> pd.DataFrame:
         subject, outcome = self.names

@@ -13,7 +13,6 @@ from followup.design.layout import MAX_VISITS
 from followup.errors import LimitError, OptionError, check_count, listing
 from followup.linalg import Array
 from followup.simulation.covariates import Covariate
-from followup.simulation.missingness import as_dropout
 from followup.simulation.settings import arm_sizes, cholesky, each_arm, each_visit, number, numbers
 from followup.simulation.source import Source, Subjects
 
@@ -62,8 +61,6 @@ class Trial(Source):
                 raise LimitError(f"There are {self.sites:,} sites; the limit is {MAX_SITES:,}.")
         if number("site_sd", self.site_sd, least=0) and self.sites is None:
             raise OptionError("site_sd needs the number of sites, as in sites=12.")
-        if self.t_df is not None and number("t_df", self.t_df) <= 2:
-            raise OptionError(f"t_df must be above 2 for the errors to have a covariance, not {self.t_df!r}.")
         if not isinstance(self.covariates, Mapping) or not all(
             isinstance(covariate, Covariate) for covariate in self.covariates.values()
         ):
@@ -74,7 +71,7 @@ class Trial(Source):
         if clashes := [name for name in names if not isinstance(name, str) or names.count(name) > 1]:
             raise OptionError(f"The trial cannot have another column named {clashes[0]!r}. Choose another name.")
         _ = self.sizes, self._factors, self._effects, self._schedule
-        as_dropout(self.dropout).hazards(self.arms, self.n_visits)
+        self.check_errors_and_dropout()
 
     @cached_property
     def arms(self) -> tuple[Any, ...]:
@@ -91,6 +88,17 @@ class Trial(Source):
     @property
     def names(self) -> tuple[str, str]:
         return "subject", self.outcome
+
+    @property
+    def arm_column(self) -> str:
+        return "arm"
+
+    @property
+    def visit_columns(self) -> tuple[str, ...]:
+        return tuple(self._schedule)
+
+    def describe_dropout(self) -> str:
+        return "none" if self.dropout is None else super().describe_dropout()
 
     @cached_property
     def _means(self) -> Array:
@@ -131,27 +139,27 @@ class Trial(Source):
 
     def enrol(self, rng: np.random.Generator, sizes: Array) -> Subjects:
         arm = np.repeat(np.arange(len(sizes)), sizes)
-        return self._assign(arm, *self._traits(rng, len(arm), self.site_sd))
+        return self._assign(arm, *self._traits(rng, len(arm)))
 
     def population(self) -> Subjects:
         # Every arm gets the same subjects, so contrasts are exact even if the analysis leaves covariates out.
         n, copies = max(POPULATION, 20 * (self.sites or 0)), len(self.arms)
-        columns, shift = self._traits(np.random.default_rng(0), n, site_sd=0)
+        columns, shift = self._traits(np.random.default_rng(0), n, even=True)
         rows = np.tile(np.arange(shift.size), copies)
         columns = {name: column[rows] for name, column in columns.items()}
         return self._assign(np.repeat(np.arange(copies), n), columns, np.tile(shift, (copies, 1)))
 
-    def _traits(self, rng: np.random.Generator, n: int, site_sd: float) -> tuple[dict[str, Column], Array]:
-        """Sites and covariates, and what they add to the mean: (n, K)."""
+    def _traits(self, rng: np.random.Generator, n: int, even: bool = False) -> tuple[dict[str, Column], Array]:
+        """Sites and covariates, and what they add to the mean: (n, K). `even` leaves chance out of that mean."""
         columns: dict[str, Column] = {}
         shift = np.zeros((n, self.n_visits))
         if self.sites is not None:
             site = rng.integers(self.sites, size=n)
             labels = tuple(f"S{number + 1:0{len(str(self.sites))}}" for number in range(self.sites))
             columns["site"] = Factor(np.repeat(site, self.n_visits), labels)
-            shift += site_sd * rng.standard_normal(self.sites)[site, None]
+            shift += (0 if even else self.site_sd) * rng.standard_normal(self.sites)[site, None]
         for name, covariate in self.covariates.items():
-            columns[name], part = covariate.draw(rng, n, self._effects[name])
+            columns[name], part = covariate.draw(rng, n, self._effects[name], even)
             shift += part
         return columns, shift
 

@@ -1,0 +1,50 @@
+"""The true values of means, contrasts and coefficients in a simulated trial."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from followup.design import Formula, read_inputs
+from followup.design.design import compute_outcome
+from followup.likelihood.model import build_model
+from followup.linalg import Array
+from followup.simulation.questions import Coding, Key, Question, label_names, row_keys
+from followup.simulation.source import Source
+
+ROUNDING = 1e-11
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    labels: tuple[str, ...]
+    keys: tuple[Key, ...]
+    values: Array  # NaN if the formula's outcome is not on the scale of the trial's means
+    coding: Coding
+
+
+def find_truth(source: Source, formula: Formula, question: Question, structure: str | None) -> Truth:
+    """Least squares on the expected outcomes of a large trial from which nobody drops out."""
+    subjects, outcome = source.population(), source.names[1]
+    noise = 1e-2 * source.errors(np.random.default_rng(0), subjects)  # a design refuses an outcome without any
+
+    def with_noise(sign: int) -> Array:
+        return source.to_outcome(subjects.expected + sign * noise).ravel()
+
+    table = source.frame(subjects.columns | {outcome: with_noise(1)})
+    design = build_model(read_inputs(formula, table), structure=structure).design
+    rows, used = question.rows(design), design.layout.rows
+    below, mean, above = (
+        compute_outcome(formula, {**design.columns, outcome: with_noise(sign)[used]}, used) for sign in (-1, 0, 1)
+    )
+    values = np.full(len(rows.L), np.nan)
+    size = np.abs(above).max()
+    if np.abs(above + below - 2 * mean).max() <= 1e-13 * size:  # only a linear function carries means over
+        X = design.X.reshape(-1, len(design.terms))[design.layout.cells]
+        to_beta = design.basis.transform[:-1, :-1]  # X @ to_beta is orthonormal
+        values = np.where(rows.estimable, rows.L @ to_beta @ (mean @ (X @ to_beta)), np.nan)
+        # Rounding must not make a true zero look like an effect.
+        reach = np.linalg.norm(rows.L @ to_beta, axis=1) * np.linalg.norm(above)
+        values = np.array(
+            [0.0 if abs(v) < ROUNDING * r else float(f"{v:.11g}") for v, r in zip(values, reach, strict=True)]
+        )
+    return Truth(label_names(rows), row_keys(rows), values, Coding.of(design))
