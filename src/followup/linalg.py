@@ -80,6 +80,11 @@ def condition_on(covariance: Array, observed: Array) -> tuple[Array, Array]:
     return half.mT @ white, (covariance - half.mT @ half) * hidden
 
 
+def triangular_factor(matrix: Array) -> Array:
+    """The R of a QR factorization: it has the matrix's cross-products in at most as many rows as columns."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
 def independent_columns(matrix: Array, tolerance: float) -> Array:
     """Indices of the columns that are not combinations of earlier ones, relative to their own length."""
     basis = np.empty((len(matrix), min(matrix.shape)), order="F")

@@ -13,6 +13,7 @@ from followup import __version__
 from followup.cli.describe import describe
 from followup.cli.fit import fit
 from followup.cli.groups import flatten
+from followup.cli.impute import impute
 from followup.cli.sample import sample
 from followup.errors import FollowupError
 
@@ -20,6 +21,7 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings=
 app.command()(flatten(describe))
 app.command()(flatten(fit))
 app.command()(flatten(sample))
+app.command()(flatten(impute))
 
 # The library's messages spell options as keywords; here the reader needs the flag.
 _KEYWORD = re.compile(

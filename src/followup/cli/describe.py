@@ -25,4 +25,4 @@ def describe(
         page.facts = [("Rows", f"{len(data):,}"), ("Columns", ", ".join(map(str, data.columns)))]
         page.values = {"rows": len(data), "columns": list(data.columns)}
         page.add({"description": tables.describe(data, items(columns) or None, by=items(by) or None)})
-        reading.present(page, data, [source.file], **given(arm=(items(by) or [None])[0]))
+        reading.present(page, data, [source.file], **given(arm=next(iter(items(by)), None)))

@@ -133,7 +133,7 @@ class Reading:
 
 
 def _title(name: str) -> str:
-    return name.replace("_", " ").capitalize()
+    return "Tests of each term" if name == "anova" else name.replace("_", " ").capitalize()
 
 
 def _as_text(page: Page) -> str:

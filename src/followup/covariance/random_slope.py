@@ -19,6 +19,7 @@ class RandomSlope(Structure):
     name = "rs"
     description = "random intercept and slope"
     continuous = True
+    prior_text = "half-Cauchy on the intercept's and slope's sd over the noise's; uniform on their correlation"
     size = 4
 
     def __init__(self, times: Array, origin: tuple[float, float] | None = None) -> None:

@@ -18,6 +18,7 @@ class SpatialExponential(ScaledCorrelation):
     name = "sp_exp"
     description = "exponential decay in continuous time"
     continuous = True
+    prior_text = "uniform on the correlation at the median gap between times"
     power: ClassVar[int] = 1
 
     def __init__(self, times: Array, unit: float | None = None) -> None:

@@ -16,6 +16,8 @@ class Structure(ABC):
     """Sigma as a function of unconstrained parameters theta, for an outcome scaled to a variance near one.
 
     `matrix`, `jacobian` and `log_prior` broadcast over the leading axes of theta, and accept complex theta.
+    The sampler also passes arrays of symbols to `matrix`, `log_prior` and `at`, so those may use arithmetic, abs,
+    exp, log, sqrt, tanh, cosh and NumPy's indexing, sums and products, but may not branch on theta or the times.
     """
 
     name: ClassVar[str]
@@ -23,7 +25,10 @@ class Structure(ABC):
     needs_order: ClassVar[bool] = False
     continuous: ClassVar[bool] = False  # whether `times` are times; otherwise they are places in the schedule
 
+    prior_text: ClassVar[str] = "uniform where Sigma is positive definite"  # `log_prior` in words
+
     size: int  # the length of theta
+    n_scales: int = 1  # theta starts with log sds: adding x to them all scales Sigma by exp(2x), at a flat prior
 
     def __init__(self, times: Array) -> None:
         """`times` is (K,), or (B, K) for B different schedules of a continuous structure."""
@@ -75,4 +80,4 @@ class Structure(ABC):
 
 def log_uniform_density(z: Array) -> Array:
     """The log density of z when tanh(z) is uniform, summed over the last axis."""
-    return -2 * np.logaddexp(z, -z).sum(axis=-1)
+    return -2 * np.log(np.cosh(z)).sum(axis=-1)

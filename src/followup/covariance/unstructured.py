@@ -72,5 +72,5 @@ class Unstructured(Structure):
         Sigma = self.matrix(theta)
         correlation = to_correlation(Sigma)
         sds = {f"sd[{visit}]": scale * np.sqrt(Sigma[..., a, a]) for a, visit in enumerate(visits)}
-        pairs = zip(self._earlier, self._later, strict=True)
+        pairs = zip(self._earlier.tolist(), self._later.tolist(), strict=True)
         return sds | {f"corr[{visits[a]},{visits[b]}]": correlation[..., a, b] for a, b in pairs}

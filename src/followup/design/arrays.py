@@ -27,7 +27,7 @@ def arrays_as_table(y: Any, X: Any, terms: Sequence[str] | None, structure: str)
     outcome, visit, subject = (_unused(name, names) for name in ("y", "visit", "subject"))
     table = dict(zip(names, X.reshape(-1, p).T, strict=True)) | {outcome: y.ravel()}
     # A column of ones that is called Intercept is the formula's own intercept, and keeps that name.
-    has_intercept = names[0] == "Intercept" and bool((X[..., 0] == 1).all())
+    has_intercept = names[0] == "Intercept" and bool((X[..., 0] == 1)[~np.isnan(y)].all())
     formula = f"{outcome} ~ " + " + ".join([str(int(has_intercept)), *map(quote, names[has_intercept:])])
     if y.ndim == 2:
         table[subject], table[visit] = np.indices(y.shape).reshape(2, -1) + 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from followup.errors import ConvergenceError
-from followup.linalg import Array, independent_columns
+from followup.linalg import Array, independent_columns, triangular_factor
 
 ALIAS_TOLERANCE = 1e-10
 ESTIMABLE_TOLERANCE = 1e-8
@@ -42,19 +42,19 @@ class Basis:
 
     def estimable(self, L: Array) -> Array:
         """Whether each row of L @ beta is the same under every way of resolving aliased terms."""
-        return (np.abs(self.undetermined(L)) <= ESTIMABLE_TOLERANCE).all(axis=1)
+        return np.abs(self.undetermined(L)).max(axis=1, initial=0) <= ESTIMABLE_TOLERANCE
 
 
 def find_basis(rows: Array, n_observed: int) -> Basis:
     """`rows` is any matrix with the cross-products of [X, y]."""
     p = rows.shape[1] - 1
     whole = np.zeros((p + 1, p + 1))
-    whole[: min(len(rows), p + 1)] = np.linalg.qr(rows, mode="r")
+    whole[: min(len(rows), p + 1)] = triangular_factor(rows)
     length = np.linalg.norm(whole, axis=0)
     kept, factor = np.arange(p), whole
     if (np.abs(whole.diagonal()[:p]) <= ALIAS_TOLERANCE * length[:p]).any():
         kept = independent_columns(whole[:, :p], ALIAS_TOLERANCE)
-        factor = np.linalg.qr(whole[:, [*kept, p]], mode="r")
+        factor = triangular_factor(whole[:, [*kept, p]])
     r = len(kept)
     if r == 0:
         raise ConvergenceError("Every column of the mean model is zero in the rows used. Add an intercept.")

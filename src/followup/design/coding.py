@@ -168,7 +168,7 @@ Coding = dict[Expression, bool]  # each member, and whether it leaves out its re
 @lru_cache(maxsize=256)
 def _plan(formula: Formula, categorical: frozenset[Expression]) -> list[tuple[list[Any], list[Coding]]]:
     """Give each term just the columns that earlier terms do not span, so that X has full rank by construction."""
-    taken = set()
+    taken: set[tuple[frozenset[Expression], frozenset[Expression]]] = set()
     plan = []
     for term in formula.terms:
         factors = [member for member in term if member in categorical]

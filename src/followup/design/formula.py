@@ -112,7 +112,7 @@ def _mask(tokens: list[Token]) -> tuple[str, list[Any]]:
         elif token[0] == "|":
             raise FormulaError(f"Random effects such as (1 | id) are written as a covariance term, as in {EXAMPLE}.")
         elif token[0].isdigit() or token[0] in ("+", "-", "*", "/", ":", "^", "**", "(", ")", "%in%"):
-            pieces.append(token[0])
+            pieces.append(token[0].lstrip("0") or "0")
             start = end
             continue
         else:

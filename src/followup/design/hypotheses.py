@@ -100,7 +100,7 @@ def _effect_of(block: Block, effect: frozenset[Feature], term: Term) -> Array:
     numeric = {feature for feature in block.features if feature.levels is None}
     if numeric != term.numeric or not effect <= set(block.features) or not height * width:
         return np.zeros((height, width))
-    pieces = []
+    pieces: list[Any] = []
     for feature, reduced in zip(block.features, block.reduced, strict=True):
         coding = np.eye(feature.width)[:, int(reduced) :]
         if feature.levels is not None and feature in effect:

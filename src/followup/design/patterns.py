@@ -7,7 +7,7 @@ import numpy as np
 
 from followup.design.basis import Basis, find_basis
 from followup.design.layout import Layout
-from followup.linalg import Array
+from followup.linalg import Array, triangular_factor
 
 SMALL_PATTERN = 24  # up to this many subjects keep their own rows
 CHUNK = 4096  # subjects factored at a time, so that the work stays in cache
@@ -104,7 +104,7 @@ def compress(subjects: Array) -> Array:
     distinct = np.flatnonzero(source == np.arange(flat.shape[1]))
     if len(distinct) >= 2 * len(flat):
         return subjects
-    factor = np.linalg.qr(flat[:, distinct], mode="r")
+    factor = triangular_factor(flat[:, distinct])
     length = np.linalg.norm(factor, axis=0)
     left, singular, _ = np.linalg.svd(factor / np.where(length > 0, length, 1), full_matrices=False)
     rank = max(1, int(np.count_nonzero(singular > RANK_TOLERANCE * singular[0])))

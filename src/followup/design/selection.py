@@ -60,6 +60,8 @@ def select_rows(inputs: Inputs, missing: str, own_times: bool) -> tuple[Array, E
     def rows_of_each_subject() -> Array:
         return np.bincount(inputs.subject[keep] + 1, minlength=len(inputs.subjects) + 1)[1:]
 
+    remaining = listed = rows_of_each_subject()
+
     def leave_out(rows: Array, reason: str) -> None:
         nonlocal keep, remaining
         if count := int(np.count_nonzero(keep & rows)):
@@ -69,7 +71,6 @@ def select_rows(inputs: Inputs, missing: str, own_times: bool) -> tuple[Array, E
             if lost := int(before - np.count_nonzero(remaining)):
                 subjects_by_reason[reason] = lost
 
-    remaining = listed = rows_of_each_subject()
     for name, rows in gaps.items():
         leave_out(rows, f"with no {name}")
     if missing == "complete" and keep.any():

@@ -55,7 +55,8 @@ def _check_comparable(first: Fit, second: Fit) -> None:
         )
     if not np.array_equal(_rows(a, a.y), _rows(b, b.y)):
         raise OptionError("The fits have different rows or outcomes. Fit both to one outcome of one table.")
-    if not np.array_equal(*(np.ones(1) if d.weights is None else _rows(d, d.weights) for d in (a, b))):
+    weights = [np.ones(1) if design.weights is None else _rows(design, design.weights) for design in (a, b)]
+    if not np.array_equal(weights[0], weights[1]):
         raise OptionError("The fits have different weights. Give both the same.")
     same_mean = _mean_within(a, b) and _mean_within(b, a) and abs(a.basis.log_det - b.basis.log_det) < 1e-6
     if first.method == "reml" and not same_mean:

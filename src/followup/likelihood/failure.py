@@ -54,7 +54,8 @@ def _cause_in_group(objective: Objective, index: int, last: Point | None) -> str
         correlation = np.abs(to_correlation(last.Sigma[index])) - np.eye(len(counts))
         a, b = np.unravel_index(np.argmax(correlation), correlation.shape)
         if correlation[a, b] > 1 - 1e-6 and diagonal(last.Sigma[index]).min() > 0:
-            return f"the outcomes at {term.visit} {layout.visits[a]} and {layout.visits[b]}{where} are perfectly correlated"
+            pair = f"{term.visit} {layout.visits[a]} and {layout.visits[b]}{where}"
+            return f"the outcomes at {pair} are perfectly correlated"
     return None
 
 

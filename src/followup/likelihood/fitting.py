@@ -77,8 +77,8 @@ def fit_model(
 
 
 def check_fallback(fallback: Sequence[str] | str | None) -> tuple[str, ...]:
-    names = fallback or ()
-    return tuple(find_structure(name).name for name in (names if isinstance(names, list | tuple) else [names]))  # type: ignore[list-item]
+    names: Any = fallback or ()
+    return tuple(find_structure(name).name for name in (names if isinstance(names, list | tuple) else [names]))
 
 
 def first_to_converge(

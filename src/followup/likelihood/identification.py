@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from followup.likelihood.objective import Group, Objective
-from followup.linalg import Array
+from followup.linalg import Array, triangular_factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class Identification:
     def null(self, index: int, theta: Array) -> Array:
         """The directions of one group's theta along which the likelihood is flat: (q, q - rank)."""
         rows = _seen_jacobian(self.objective.groups[index], self.seen[index], theta)
-        return np.linalg.svd(np.linalg.qr(rows, mode="r"))[2][self.ranks[index] :].T
+        return np.linalg.svd(triangular_factor(rows))[2][self.ranks[index] :].T
 
     def free(self, theta: Array) -> Array | None:
         """A basis of the directions to search in, (Q, n_parameters), or None if that is all of them.

@@ -5,6 +5,7 @@ docs/methods.md derives these in the same symbols.
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -86,7 +87,7 @@ class Objective:
             )
         bounds = np.searchsorted(patterns.group, np.arange(model.n_groups + 1)).tolist()
         self.groups = []
-        for first, last in zip(bounds, bounds[1:], strict=False):
+        for first, last in pairwise(bounds):
             own, start = slice(first, last), patterns.start[first : last + 1]
             subjects = slice(int(start[0]), int(start[-1]))
             sizes = (last - first, subjects.stop - subjects.start, K, c, structure.size)

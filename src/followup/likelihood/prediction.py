@@ -73,9 +73,9 @@ def _given_outcomes(inference: Inference, inputs: Inputs, X: Array, y: Array, st
     def codes(factor: Factor, levels: tuple[Any, ...], name: str | None) -> Array:
         return factor.codes if name is None else recode(factor, levels, name, strict).codes
 
-    group = codes(inputs.group, layout.groups, term and term.group)
+    group = codes(inputs.group, layout.groups, term.group if term else None)
     continuous = model.structure.continuous
-    visit = inputs.visit.codes if continuous else codes(inputs.visit, layout.visits, term and term.visit)
+    visit = inputs.visit.codes if continuous else codes(inputs.visit, layout.visits, term.visit if term else None)
     weights = np.ones(len(X)) if inputs.weights is None else inputs.weights
     placed = (inputs.subject >= 0) & (visit >= 0) & (group >= 0)
     rows = np.flatnonzero(placed & np.isfinite(weights) & np.isfinite(X).all(axis=1))
@@ -101,7 +101,7 @@ def _given_outcomes(inference: Inference, inputs: Inputs, X: Array, y: Array, st
     undetermined = optimum.identification.undetermined_entries()
     if continuous:
         Sigma = model.structure.at(times).matrix(optimum.point.theta[groups])
-        unknown = np.broadcast_to(undetermined.any(axis=(1, 2))[groups, None, None], Sigma.shape)
+        unknown = np.broadcast_to(undetermined.max(axis=(1, 2))[groups, None, None], Sigma.shape)
     else:
         entries = (groups[:, None, None], times[:, :, None], times[:, None, :])
         Sigma, unknown = model.structure.matrix(optimum.point.theta)[entries], undetermined[entries]

@@ -1,0 +1,5 @@
+suppressMessages({library(mmrm); library(emmeans)})
+load(commandArgs(TRUE)[1])
+fit <- mmrm(FEV1 ~ RACE + SEX + ARMCD * AVISIT + us(AVISIT | USUBJID), fev_data)
+print(summary(fit))
+print(pairs(emmeans(fit, ~ ARMCD | AVISIT), reverse = TRUE))
