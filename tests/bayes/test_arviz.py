@@ -1,6 +1,7 @@
 """The DataTree for ArviZ, and leave-one-subject-out cross-validation."""
 
 import sys
+import warnings
 from dataclasses import replace
 
 import arviz_stats
@@ -76,7 +77,24 @@ def test_loo_in_chunks_is_arvizs_on_the_whole(data, monkeypatch):
     post = calm(LINE, data, weights="w")
     ours, theirs = post.loo(), arviz_stats.loo(post.to_arviz(), pointwise=True)
     np.testing.assert_allclose(ours.pointwise["elpd"], theirs.elpd_i, atol=1e-3)
-    assert (ours.elpd, ours.se, ours.p) == pytest.approx((theirs.elpd, theirs.se, theirs.p), abs=0.01)
+    assert (ours.elpd, ours.p) == pytest.approx((theirs.elpd, theirs.p), abs=0.01)
+    # ArviZ 0.8 divides the variance by n and later versions by n - 1, as we do.
+    assert ours.se == pytest.approx(theirs.elpd_i.values.std(ddof=1) * np.sqrt(len(post.subjects)), abs=0.01)
+
+
+def test_skipping_the_smoothing_of_even_weights_changes_nothing(data, monkeypatch):
+    smoothed = invent(LINE, data, spread=0.05).loo()
+    monkeypatch.setattr("followup.bayes.cross_validation.MANY_SUBJECTS", 10)
+    mixed = invent(LINE, data, spread=0.05).loo()
+    assert 0 < np.isnan(mixed.pareto_k).mean() < 1
+    np.testing.assert_allclose(mixed.elpd_by_subject, smoothed.elpd_by_subject, atol=1e-3)
+    assert mixed.summary()["high_k"][0] == 0
+
+
+def test_draws_that_never_move_are_not_cross_validated(data):
+    post = invent(LINE, data, spread=0)
+    with warnings.catch_warnings(action="error"), pytest.raises((fu.ConvergenceError, fu.FollowupWarning)):
+        post.loo()
 
 
 def exact_regression(data, seed=0):
@@ -119,7 +137,7 @@ def test_comparison_pairs_subjects_whatever_the_order_of_rows(data):
         post.loo().pointwise.astype({"subject": str}).set_index("subject")["elpd"] for post in (first, second)
     )
     np.testing.assert_allclose(table["elpd_diff"], [0, (flat - full).sum()])
-    np.testing.assert_allclose(table["se_diff"], [0, (flat - full).std(ddof=0) * np.sqrt(len(flat))])
+    np.testing.assert_allclose(table["se_diff"], [0, (flat - full).std() * np.sqrt(len(flat))])
 
 
 @pytest.mark.parametrize(

@@ -287,6 +287,15 @@ def test_the_standardizing_sd_counts_groups_sites_and_tails(data):
         invent(LINE, data, df=2).contrasts("arm", standardize=True)
 
 
+@pytest.mark.parametrize("time", ["week", "day"])
+def test_a_random_slope_is_standardized_at_the_time_asked_for(data, time):
+    post = invent(f"y ~ arm * {time} + rs({time} | subject)", data)
+    level, slope = post["sd_intercept"], 6 * post["sd_slope"]
+    sd = np.sqrt(level**2 + 2 * post["rho"] * level * slope + slope**2 + post["sd_noise"] ** 2)
+    found = post.contrast_draws("arm", by=time, at={time: [2, 6]}, standardize=True)
+    np.testing.assert_allclose(found[..., 1], (post[ARM] + 6 * post[f"{ARM}:{time}"]) / sd)
+
+
 @pytest.mark.parametrize("option", [{"adjust": "holm"}, {"alternative": "less"}, {"threshold": np.nan}, {"level": 1}])
 def test_contrasts_refuse(post, option):
     with pytest.raises(fu.OptionError, match=next(iter(option))):
@@ -298,7 +307,7 @@ def test_the_printed_posterior_tells_the_model_and_keeps_labels_as_text(data):
     post = invent(LINE, marked)
     with warnings.catch_warnings(action="error"):
         text, html = repr(post), post._repr_html_()
-    for words in ("Visits: 1, 4, 8", "Prior: beta ~ flat", str(post.exclusions), "corr[1,8]", "seed 0"):
+    for words in ("1, 4, 8", "beta ~ flat", str(post.exclusions), "corr[1,8]", "seed 0"):
         assert words in text
     assert "\x1b" not in text
     assert "&lt;b&gt;" in html

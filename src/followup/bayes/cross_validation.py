@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,14 +12,19 @@ from followup.bayes.pointwise import log_likelihood_parts
 from followup.bayes.summaries import with_notes
 from followup.design import Design
 from followup.design.factors import spelling
-from followup.errors import DataError, OptionError, import_extra, listing
+from followup.display import as_html, as_text
+from followup.errors import ConvergenceError, DataError, OptionError, import_extra, listing
 from followup.linalg import Array, one_blas_thread, read_only
+from followup.progress import progress_bar
 
 if TYPE_CHECKING:
     from followup.bayes.posterior import Posterior
 
 CHUNK = 1 << 21  # subjects x draws handed to ArviZ at a time
 FEWEST_DRAWS = 100
+# Smoothing costs ten times all the rest, and changes nothing for a subject whose log weights span less than
+# EVEN_WEIGHTS. In a large trial that is nearly everybody, so there they are reweighted as they are.
+MANY_SUBJECTS, EVEN_WEIGHTS = 5_000, 1.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,7 +33,7 @@ class Loo:
 
     subjects: pd.Index
     elpd_by_subject: Array
-    pareto_k: Array
+    pareto_k: Array  # NaN where, among over 5,000 subjects, the weights were too even to need smoothing
     p: float  # the effective number of parameters
     good_k: float  # a subject's estimate is unreliable above this
     notes: tuple[str, ...]
@@ -45,24 +49,32 @@ class Loo:
 
     @property
     def n_high_k(self) -> int:
-        return int(np.count_nonzero(~(self.pareto_k <= self.good_k)))
+        return int(np.count_nonzero(self.pareto_k > self.good_k))
 
     @property
     def pointwise(self) -> pd.DataFrame:
         """A row for each subject: subject, elpd, pareto_k."""
         return pd.DataFrame({"subject": self.subjects, "elpd": self.elpd_by_subject, "pareto_k": self.pareto_k})
 
+    @property
+    def facts(self) -> list[tuple[str, str]]:
+        return [("Cross-validation", f"each of {len(self.subjects):,} subjects left out in turn")]
+
+    def summary(self) -> pd.DataFrame:
+        """One row: elpd, se, p, and high_k, the number of subjects whose estimate is unreliable."""
+        table = pd.DataFrame({"elpd": [self.elpd], "se": self.se, "p": self.p, "high_k": self.n_high_k})
+        table.attrs["notes"] = self.notes
+        return table
+
     def __repr__(self) -> str:
-        head = f"Leave-one-subject-out cross-validation of {len(self.subjects):,} subjects"
-        figures = f"elpd {self.elpd:.1f} (se {self.se:.1f}); effective parameters {self.p:.1f}"
-        return "\n".join([head, figures, *(f"Note: {note}" for note in self.notes)])
+        return as_text(self.facts, [self.summary()], self.notes)
 
     def _repr_html_(self) -> str:
-        return f"<pre>{escape(repr(self))}</pre>"
+        return as_html(self.facts, [self.summary()], self.notes)
 
 
 def _standard_error(by_subject: Array) -> float:
-    return float(np.sqrt(len(by_subject) * by_subject.var()))
+    return float(np.sqrt(len(by_subject) * by_subject.var(ddof=1)))
 
 
 def cross_validate(post: "Posterior") -> Loo:
@@ -70,30 +82,45 @@ def cross_validate(post: "Posterior") -> Loo:
         raise OptionError("These draws come from the prior. Cross-validation needs a posterior, from sample().")
     if post.n_draws < FEWEST_DRAWS:
         raise OptionError(f"Cross-validation needs at least {FEWEST_DRAWS} draws, and there are {post.n_draws}.")
-    stats = import_extra("arviz_stats", "arviz", "Cross-validation")
-    xarray = import_extra("xarray", "arviz", "Cross-validation")
-    subjects, shape = post.design.layout.subjects, post.draws.beta.shape[:2]
+    subjects = post.subjects
     effective = post.checks.diagnostics(post.parameters.main)["ess_bulk"]
     effective = effective[np.isfinite(effective)]
     efficiency = min(1.0, float(effective.mean()) / post.n_draws) if len(effective) else 1.0
-    elpd, k, p = np.empty(len(subjects)), np.empty(len(subjects)), 0.0
-    # ArviZ would warn of each chunk's Pareto k; one note below speaks for all.
-    with one_blas_thread(), warnings.catch_warnings(action="ignore"):
+    elpd, k = np.empty(len(subjects)), np.full(len(subjects), np.nan)
+    in_sample, done = 0.0, 0
+    with one_blas_thread(), progress_bar("Cross-validating", len(subjects)) as progress:
         for members, values in _chunks(post):
-            likelihood = xarray.Dataset({"y": (("subject", "chain", "draw"), values.reshape(-1, *shape))})
-            result = stats.loo(
-                xarray.DataTree.from_dict({"log_likelihood": likelihood}), pointwise=True, reff=efficiency
-            )
-            elpd[members], k[members], p = result.elpd_i.values, result.pareto_k.values, p + result.p
-    notes = list(post.convergence_notes)
-    if len(high := np.flatnonzero(~(k <= result.good_k))):
-        worst = listing(map(spelling, subjects.take(high[np.argsort(-k[high])])), most=5)
+            low, high = values.min(axis=1), values.max(axis=1)
+            relative = np.exp(values - high[:, None])
+            in_sample += float((high + np.log(relative.mean(axis=1))).sum())
+            even = (high - low < EVEN_WEIGHTS) & (len(subjects) > MANY_SUBJECTS)
+            elpd[members[even]] = high[even] - np.log((1 / relative[even]).mean(axis=1))
+            if not even.all():
+                by_chain = values[~even].reshape(-1, *post.draws.beta.shape[:2])
+                elpd[members[~even]], k[members[~even]] = _smoothed(by_chain, efficiency)
+            progress(done := done + len(members))
+    notes, good_k = list(post.convergence_notes), min(0.7, 1 - 1 / float(np.log10(post.n_draws)))
+    if len(unsure := np.flatnonzero(k > good_k)):
+        worst = listing(map(spelling, subjects.take(unsure[np.argsort(-k[unsure])])), most=5)
         notes.append(
-            f"Pareto k is above {result.good_k:.2g} for {len(high):,} of {len(subjects):,} subjects ({worst}). Each "
+            f"Pareto k is above {good_k:.2g} for {len(unsure):,} of {len(subjects):,} subjects ({worst}). Each "
             "sways the posterior too much to be left out by reweighting, so elpd is likely too high. Check them for "
             "outliers, or try t errors or fewer parameters."
         )
-    return Loo(subjects, read_only(elpd), read_only(k), float(p), float(result.good_k), tuple(notes))
+    return Loo(subjects, read_only(elpd), read_only(k), in_sample - float(elpd.sum()), good_k, tuple(notes))
+
+
+def _smoothed(values: Array, efficiency: float) -> tuple[Array, Array]:
+    """ArviZ's elpd and Pareto k for log-likelihoods (subject, chain, draw)."""
+    loo = import_extra("arviz_stats.loo", "arviz", "Cross-validation").loo
+    xarray = import_extra("xarray", "arviz", "Cross-validation")
+    tree = xarray.DataTree.from_dict({"log_likelihood": xarray.Dataset({"y": (("subject", "chain", "draw"), values)})})
+    try:
+        with warnings.catch_warnings(action="ignore"):  # it would warn of each chunk's Pareto k; one note serves
+            result = loo(tree, pointwise=True, reff=efficiency)
+    except ValueError as error:
+        raise ConvergenceError(f"These draws cannot be cross-validated ({error}). Sample with more draws.") from error
+    return result.elpd_i.values, np.where(np.isnan(result.pareto_k.values), np.inf, result.pareto_k.values)
 
 
 def _chunks(post: "Posterior") -> Iterator[tuple[Array, Array]]:

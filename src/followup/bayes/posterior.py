@@ -16,8 +16,10 @@ from followup.bayes.events import evaluate_event
 from followup.bayes.parameters import Parameters
 from followup.bayes.prediction import Predictions
 from followup.bayes.resolved import ResolvedPrior
+from followup.bayes.standardizing import outcome_sd
 from followup.design import Design, Exclusions, estimands
 from followup.design.estimands import Names
+from followup.display import as_html, as_text
 from followup.errors import check_level
 from followup.likelihood.model import Model
 from followup.linalg import Array, read_only
@@ -185,8 +187,8 @@ class Posterior:
         rows = estimands.contrasts(
             self.design, variable, by=by, reference=reference, pairwise=pairwise, weights=weights, at=at
         )
-        visits = effects.visit_shares(self, rows, at) if standardize else None
-        return effects.effect_table(self, rows, level=level, threshold=threshold, visits=visits)
+        sd = outcome_sd(self.model, self.draws, rows, at) if standardize else None
+        return effects.effect_table(self, rows, level=level, threshold=threshold, sd=sd)
 
     def mean_draws(self, variable: Names, **options: Any) -> Array:
         """The draws behind the rows of `means`, as (chain, draw, row). The options are by, weights and at."""
@@ -195,8 +197,8 @@ class Posterior:
     def contrast_draws(self, variable: Names, *, standardize: bool = False, **options: Any) -> Array:
         """The draws behind the rows of `contrasts`, as (chain, draw, row), given the options that define them."""
         rows = estimands.contrasts(self.design, variable, **options)
-        visits = effects.visit_shares(self, rows, options.get("at")) if standardize else None
-        return np.moveaxis(effects.effect_draws(self, rows, visits), 0, 2)
+        sd = outcome_sd(self.model, self.draws, rows, options.get("at")) if standardize else None
+        return np.moveaxis(effects.effect_draws(self, rows, sd), 0, 2)
 
     def predict(self, data: Any = None, *, draws: int | None = None, seed: int | None = None) -> Predictions:
         """Outcomes of new subjects, with the covariates and visits of the rows used, or of each row of `data`.
@@ -240,7 +242,7 @@ class Posterior:
         return export.to_arviz(self, log_likelihood, predictive)
 
     def __repr__(self) -> str:
-        return printing.as_text(self)
+        return as_text(*printing.contents(self))
 
     def _repr_html_(self) -> str:
-        return printing.as_html(self)
+        return as_html(*printing.contents(self))

@@ -1,7 +1,6 @@
 """Predictive draws: outcomes of new subjects, and of the visits that observed subjects missed."""
 
 from dataclasses import dataclass, replace
-from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from followup.bayes.new_rows import missed_visits, read_panel
 from followup.bayes.panel import Law, Panel, fitted_panel, patterns_of, squared_length, whiten
 from followup.bayes.pointwise import MAX_VALUES
 from followup.bayes.summaries import in_blocks, locate, warn, with_notes
+from followup.display import as_html, as_text
 from followup.errors import LimitError, OptionError, check_count, check_level
 from followup.linalg import Array, one_blas_thread, read_only
 from followup.tables import as_frame
@@ -41,13 +41,16 @@ class Predictions:
             labels = labels.rename(columns={name: spare})
         return with_notes(labels.assign(**columns), self.notes)
 
-    def __repr__(self) -> str:
+    @property
+    def facts(self) -> list[tuple[str, str]]:
         chains, length, count = self.draws.shape
-        head = f"Predictions of {self.outcome} for {count:,} rows: {chains} chains of {length:,} draws"
-        return "\n".join([head, *(f"Note: {note}" for note in self.notes)])
+        return [("Predictions", f"{self.outcome} in {count:,} rows"), ("Draws", f"{chains} x {length:,}")]
+
+    def __repr__(self) -> str:
+        return as_text(self.facts, [], self.notes)
 
     def _repr_html_(self) -> str:
-        return f"<pre>{escape(repr(self))}</pre>"
+        return as_html(self.facts, [], self.notes)
 
 
 def predict(post: "Posterior", data: Any, draws: int | None, seed: int | None) -> Predictions:
