@@ -12,9 +12,11 @@ import typer
 from followup import __version__
 from followup.cli.describe import describe
 from followup.cli.fit import fit
+from followup.cli.fit_many import fit_many
 from followup.cli.groups import flatten
 from followup.cli.impute import impute
 from followup.cli.sample import sample
+from followup.cli.simulate import simulate
 from followup.errors import FollowupError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
@@ -22,6 +24,8 @@ app.command()(flatten(describe))
 app.command()(flatten(fit))
 app.command()(flatten(sample))
 app.command()(flatten(impute))
+app.command()(flatten(simulate))
+app.command()(flatten(fit_many))
 
 # The library's messages spell options as keywords; here the reader needs the flag.
 _KEYWORD = re.compile(

@@ -12,7 +12,7 @@ from followup.design import Exclusions, estimands
 from followup.design.estimands import Names
 from followup.dropout.analyzers import FormulaAnalyzer
 from followup.dropout.custom import FunctionAnalyzer
-from followup.dropout.pooling import Pooling, Replicates
+from followup.dropout.pooling import DF_RULES, Pooling, Replicates
 from followup.dropout.printing import Printed
 from followup.dropout.regression import Regression
 from followup.dropout.tipping import TippingPoint, find_tipping_point
@@ -42,6 +42,13 @@ class Analysis(Printed):
     def kind(self) -> str:
         """One of "ancova", "mmrm" and "function"."""
         return self.analyzer.kind
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keyword arguments of `analyze` that differ from its defaults."""
+        df = None if self.pooling.rule == DF_RULES[0] else self.pooling.rule
+        options = {"delta": self.delta if self.shifts.any() else None, "shift_gaps": self.shift_gaps or None, "df": df}
+        return {name: value for name, value in options.items() if value is not None}
 
     @property
     def exclusions(self) -> Exclusions:

@@ -1,5 +1,7 @@
 """Completed data sets as tables, with a row for every subject and visit."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -48,6 +50,14 @@ def completed_table(trial: Trial, grid: pd.DataFrame, completed: Array, numbers:
     table.insert(0, _unused("imputation", table), np.repeat(numbers, len(grid)))
     table[_unused("imputed", table)] = np.tile(trial.missing.ravel(), len(completed))
     table.attrs = dict(trial.frame.attrs)
+    return table
+
+
+def side_by_side(strategies: Sequence[str], tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """The tables one below the other, with each one's strategy in a first column."""
+    table = pd.concat(tables, ignore_index=True)
+    table = table.rename(columns={"strategy": _unused("strategy", table)})
+    table.insert(0, "strategy", np.repeat(strategies, [len(part) for part in tables]).tolist())
     return table
 
 

@@ -17,7 +17,7 @@ from followup.dropout.analyzers import FormulaAnalyzer, default_formula, prepare
 from followup.dropout.custom import FunctionAnalyzer, prepare_function
 from followup.dropout.delta import read_delta
 from followup.dropout.events import Events
-from followup.dropout.export import completed_table, grid_table
+from followup.dropout.export import completed_table, grid_table, side_by_side
 from followup.dropout.filling import Filler
 from followup.dropout.laws import find_laws
 from followup.dropout.parameters import Parameters
@@ -49,6 +49,7 @@ class Imputed(Printed):
     inputs: Inputs  # the imputation model's columns on the trial's grid
     moved: Mapping[str, Column]  # those that change in the reference arm
     parameters: Parameters
+    options: Mapping[str, Any]  # the keyword arguments with which `impute` gives this result again
 
     @cached_property
     def filler(self) -> Filler:
@@ -237,10 +238,12 @@ class Imputed(Printed):
         strategy changes which outcomes the imputation model may use."""
         events, seen = self.assumed.all_under(strategy), ~self.trial.missing
         events.check(self.trial)
-        if np.array_equal(events.hidden & seen, self.assumed.hidden & seen):
-            return replace(self, assumed=events).checked(self.notes)
-        parameters = self.plan.find_parameters(self.trial, self.inputs, events)
-        return replace(self, assumed=events, parameters=parameters).checked(self.notes)
+        same_outcomes = np.array_equal(events.hidden & seen, self.assumed.hidden & seen)
+        parameters = self.parameters if same_outcomes else self.plan.find_parameters(self.trial, self.inputs, events)
+        options = {**self.options, "strategy": NAMES[events.default]}
+        if "events" in options:
+            options["events"] = options["events"].filter([self.trial.subject_name, self.visit])
+        return replace(self, assumed=events, parameters=parameters, options=options).checked(self.notes)
 
     def compare(
         self, formula: AnalysisModel = None, *, strategies: Sequence[str] | None = None, **options: Any
@@ -251,13 +254,9 @@ class Imputed(Printed):
         names = self.available_strategies if strategies is None else as_names(strategies)
         if not names:
             raise OptionError(f"strategies is empty. Choose from: {listing(NAMES)}.")
-        tables = []
-        for name in names:
-            imputed = self if name == self.strategy else self.with_strategy(name)
-            table = imputed.analyze(formula, **own).contrasts(**options).rename(columns={"strategy": "strategy_"})
-            table.insert(0, "strategy", imputed.strategy)
-            tables.append(table)
-        return pd.concat(tables, ignore_index=True)
+        each = [self if name == self.strategy else self.with_strategy(name) for name in names]
+        tables = [imputed.analyze(formula, **own).contrasts(**options) for imputed in each]
+        return side_by_side([imputed.strategy for imputed in each], tables)
 
     @property
     def available_strategies(self) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from followup.dropout.counterfactual import in_reference_arm
 from followup.dropout.events import read_events
 from followup.dropout.imputed import Imputed
 from followup.dropout.plan import make_plan
+from followup.dropout.strategies import NAMES
 from followup.dropout.trial import read_trial
 from followup.errors import FormulaError, OptionError, suggestion
 from followup.linalg import one_blas_thread
@@ -84,10 +85,9 @@ def impute(
             raise OptionError(f"impute does not take {name}, because {_REFUSED[name]}.")
     if not isinstance(arm, str):
         raise OptionError(f"arm takes the name of the column that holds each subject's arm, not {arm!r}.")
-    plan = make_plan(
-        method, seed, structure, fallback, progress, imputations=imputations, resampling=resampling,
-        resamples=resamples, strata=strata, prior=prior, warmup=warmup, thin=thin, threads=threads,
-    )  # fmt: skip
+    by_method = {"imputations": imputations, "prior": prior, "warmup": warmup, "thin": thin, "threads": threads}
+    by_method |= {"resampling": resampling, "resamples": resamples, "strata": strata}
+    plan = make_plan(method, seed, structure, fallback, progress, **by_method)
     trial = read_trial(parse_formula(formula), as_frame(data), arm, reference, visit_order)
     assumed = read_events(trial, strategy, events)
     assumed.check(trial)
@@ -99,4 +99,8 @@ def impute(
             f"The imputation model does not depend on {arm!r}, so it would erase the difference between the arms. "
             f"Add {arm} * {trial.visit_name} to the formula."
         )
-    return Imputed(trial, plan, assumed, inputs, moved, plan.find_parameters(trial, inputs, assumed)).checked()
+    options = {"arm": arm, "reference": reference, "strategy": NAMES[assumed.default], "method": method}
+    options |= {"events": None if events is None else as_frame(events).copy(), "seed": plan.seed, **by_method}
+    options |= {"visit_order": trial.given.visit_order, "structure": structure, "fallback": plan.fallback or None}
+    stated = {name: value for name, value in options.items() if value is not None}
+    return Imputed(trial, plan, assumed, inputs, moved, plan.find_parameters(trial, inputs, assumed), stated).checked()

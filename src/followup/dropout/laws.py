@@ -107,7 +107,7 @@ def _groups_of(
     K, term, fitted = len(trial.visits), inputs.formula.covariance, design.layout.groups
     name = term.group if term else None
     own = inputs.group.with_levels(fitted).codes[::K]
-    switched = as_factor(moved[name]).with_levels(fitted).codes[::K] if name in moved else own
+    switched = as_factor(moved[name]).with_levels(fitted).codes[::K] if name and name in moved else own
     reference = np.where(referring, switched[subjects], own[subjects])
     known = (own[subjects] >= 0) & (~referring | np.isin(reference, own[(trial.arm == trial.reference) & (own >= 0)]))
     if not known.all():

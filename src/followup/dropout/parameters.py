@@ -63,7 +63,7 @@ def draw_parameters(model: Model, imputations: int, *, thin: int | None, **optio
     if correlation > MOST_CORRELATION:
         notes.append(
             f"The imputations are not independent: successive draws have a correlation of {correlation:.2f} with "
-            f"thin={posterior.settings.thin}, so the Monte Carlo errors are too small. Raise thin or simplify the model."
+            f"thin={posterior.settings.thin}, so Monte Carlo errors are too small. Raise thin, or use fewer terms."
         )
     notes += [note for note in posterior.notes if note not in posterior.convergence_notes]
     chosen = np.divmod(np.arange(imputations) * (CHAINS * length) // imputations, length)

@@ -10,7 +10,7 @@ from scipy.special import betaln
 
 from followup.design import Estimands
 from followup.dropout.resampling import Resamples
-from followup.likelihood.intervals import t_table
+from followup.likelihood.intervals import t_columns, t_table
 from followup.linalg import Array
 
 DF_RULES = ("barnard-rubin", "rubin")
@@ -61,13 +61,14 @@ class Pooling:
         table = t_table(found.rows, estimate, std_error, df, covariance=covariance, **options)
         if self.resamples is not None:
             return table
+        alternative = options.get("alternative", "two-sided")
         with np.errstate(divide="ignore", invalid="ignore"):
             share = (1 + 1 / self.size) * moments[2] / std_error**2
             fmi = share + (1 - share) * 2 / ((self.size - 1) / share**2 + 3)
-            slope = _density(estimate / std_error, df) * (1 + (options.get("alternative", "two-sided") == "two-sided"))
+            slope = _density(estimate / std_error, df) * (1 + (alternative == "two-sided"))
             if options.get("adjust") not in (None, "none"):  # an adjusted p-value moves in proportion
-                plain = t_table(found.rows, estimate, std_error, df, **(options | {"adjust": None}))
-                slope *= (table["p_value"] / plain["p_value"]).to_numpy()
+                plain = t_columns(estimate, std_error, df, alternative=alternative)
+                slope *= table["p_value"].to_numpy() / plain["p_value"]
             extras = {"fmi": fmi, "mcse": np.sqrt(moments[2] / self.size), "mcse_p_value": slope * _t_error(found)}
         results = table.iloc[:, len(found.rows.labels) :]
         extras = {name: np.where(found.rows.estimable, column, np.nan) for name, column in extras.items()}

@@ -1,32 +1,26 @@
 """How the results of this package print."""
 
-from html import escape
+from abc import ABC, abstractmethod
 
 import pandas as pd
 
+from followup import display
 
-class Printed:
-    """Facts, one table and notes, as text and as HTML."""
+
+class Printed(ABC):
+    @property
+    @abstractmethod
+    def facts(self) -> list[tuple[str, str]]: ...
 
     @property
-    def facts(self) -> list[tuple[str, str]]:
-        raise NotImplementedError
+    @abstractmethod
+    def notes(self) -> tuple[str, ...]: ...
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        raise NotImplementedError
-
-    def _shown(self) -> pd.DataFrame:
-        raise NotImplementedError
-
-    def _lines(self) -> list[tuple[str, str]]:
-        return [*self.facts, *(("Note", note) for note in self.notes)]
+    @abstractmethod
+    def _shown(self) -> pd.DataFrame: ...
 
     def __repr__(self) -> str:
-        lines = "".join(f"{heading}: {text}\n" for heading, text in self._lines())
-        return f"{lines}\n{self._shown().to_string(index=False, float_format='{:.4g}'.format)}"
+        return display.as_text(self.facts, [self._shown()], self.notes)
 
     def _repr_html_(self) -> str:
-        lines = "<br>".join(f"<b>{heading}:</b> {escape(text)}" for heading, text in self._lines())
-        table = self._shown().to_html(index=False, float_format="{:.4g}".format, border=0)
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{lines}</p>{table}</div>'
+        return display.as_html(self.facts, [self._shown()], self.notes)

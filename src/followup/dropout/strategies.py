@@ -9,7 +9,7 @@ from followup.linalg import Array
 
 STRATEGIES = {
     "missing-at-random": "After the event, subjects go on like similar subjects of their own arm.",
-    "jump-to-reference": "From the event on, subjects have the means of the reference arm: any benefit is lost at once.",
+    "jump-to-reference": "From the event on, subjects have the reference arm's means: any benefit is lost at once.",
     "copy-reference": "Subjects with an event go on as if they had been in the reference arm all along.",
     "copy-increments": "Subjects keep what they gained before the event, and then change as the reference arm does.",
     "last-mean": "From the event on, subjects stay at their own arm's mean of the last visit before it.",

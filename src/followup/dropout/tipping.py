@@ -1,6 +1,6 @@
 """Tipping points: how the test of one contrast changes as imputed outcomes are shifted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -41,8 +41,14 @@ class TippingPoint(Printed):
     delta: float
     estimate: float  # before any shift
     p_value: float
+    options: Mapping[str, Any]  # the keyword arguments of `tipping_point` that were given
     _curve: dict[str, Array]
     _grid: dict[str, Array]
+
+    @property
+    def significant(self) -> bool:
+        """Whether the contrast is significant before any shift."""
+        return self.p_value < 1 - self.level
 
     @property
     def curve(self) -> pd.DataFrame:
@@ -98,6 +104,10 @@ def find_tipping_point(
     if (size := (steps if along is None else len(along)) * (steps if across is None else len(across))) > most:
         raise LimitError(f"The grid has {size:,} points; the limit for this analysis is {most:,}. Use fewer deltas.")
 
+    options = {"visit": visit, "arm": arm, "level": level, "alternative": alternative}
+    options |= {"deltas": along, "reference_deltas": across}
+    stated = {name: np.asarray(value).tolist() for name, value in options.items() if value is not None}
+
     @cache
     def moments(delta: float, reference_delta: float) -> Array:
         shifts = np.zeros_like(analysis.shifts)
@@ -138,7 +148,8 @@ def find_tipping_point(
         across = both_ways if linear else zero
     return TippingPoint(
         analysis, trial.arms[shifted], trial.arms[trial.reference], trial.visits[place], level, alternative,
-        float(point), float(start["estimate"]), float(start["p_value"]), tests(along, zero), tests(along, across),
+        float(point), float(start["estimate"]), float(start["p_value"]), stated, tests(along, zero),
+        tests(along, across),
     )  # fmt: skip
 
 
