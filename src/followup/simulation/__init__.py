@@ -7,6 +7,7 @@ from followup.simulation.missingness import Dropout
 from followup.simulation.result import Study
 from followup.simulation.simulating import simulate
 from followup.simulation.studies import study
+from followup.simulation.study_file import read_study
 from followup.simulation.trial import Trial
 
-__all__ = ["Covariate", "Dropout", "FittedTrial", "Study", "Trial", "fit_many", "simulate", "study"]
+__all__ = ["Covariate", "Dropout", "FittedTrial", "Study", "Trial", "fit_many", "read_study", "simulate", "study"]

@@ -1,6 +1,8 @@
 """The analysis of one simulated trial: a fit, a posterior, or a function of the user's."""
 
 import inspect
+import threading
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,6 +23,7 @@ from followup.simulation.source import Source
 
 COLUMNS = ("estimate", "std_error", "df", "p_value", "lower", "upper", "success")
 _OF_POSTERIOR = {"mean": "estimate", "sd": "std_error"}
+_warnings_lock = threading.RLock()  # catch_warnings changes the whole process, and Dask workers may have threads
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,13 @@ class Rule:
 
 class Analysis(Protocol):
     def __call__(self, source: Source, columns: dict[str, Column], seed: Callable[[], int]) -> Answer: ...
+
+
+def _with_warnings(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, str]:
+    """The result, and the text of its warnings, which the study counts in place of showing thousands of them."""
+    with _warnings_lock, warnings.catch_warnings(record=True, action="always") as caught:
+        result = work(*arguments, **options)
+    return result, " ".join(dict.fromkeys(str(warning.message) for warning in caught))
 
 
 def _stack(results: Mapping[str, Array], rows: int, estimable: Array | None = None) -> Array:
@@ -133,7 +143,8 @@ class ByPosterior:
         from followup.bayes.sampling import sample
         from followup.bayes.summaries import convergence_notes, judge, locate
 
-        post = sample(self.formula, source.frame(columns), seed=seed(), threads=1, progress=False, **self.options)
+        options = {**self.options, "seed": seed(), "threads": 1, "progress": False}
+        post, warned = _with_warnings(sample, self.formula, source.frame(columns), **options)
         rows = self.question.rows(post.design, self.coding)
         draws = effect_draws(post, rows, None)
         level, alternative = self.rule.level, self.rule.alternative
@@ -144,7 +155,7 @@ class ByPosterior:
         results = {"estimate": found["mean"], "std_error": found["sd"], "lower": lower, "upper": upper}
         results["success"] = self.rule.beyond_margin(lower, upper)
         doubts = convergence_notes([""] * len(draws), judge(draws), rows.estimable & (found["sd"] > 0))
-        note = "R-hat was too high or the effective draws too few; ask for more draws." if doubts else ""
+        note = "R-hat was too high or the effective draws too few; ask for more draws." if doubts else warned
         return Answer(row_keys(rows), _stack(results, len(draws), rows.estimable), note=note)
 
 
@@ -158,7 +169,9 @@ class ByFunction:
         return "seed" in inspect.signature(self.function).parameters
 
     def __call__(self, source: Source, columns: dict[str, Column], seed: Callable[[], int]) -> Answer:
-        result = self.function(source.frame(columns), **({"seed": seed()} if self._takes_seed else {}))
+        result, note = _with_warnings(
+            self.function, source.frame(columns), **({"seed": seed()} if self._takes_seed else {})
+        )
         table = _as_columns(result)
         first = next(index for index, name in enumerate(table) if name in COLUMNS)
         labels = tuple(table)[:first]
@@ -167,7 +180,6 @@ class ByFunction:
         keys = tuple(zip(*(table[name].tolist() for name in labels), strict=True)) if labels else ((),) * rows
         if len(set(keys)) < rows:
             raise OptionError("The analysis gives rows with the same labels. Put a column that names them first.")
-        note = " ".join(result.attrs.get("notes", ())) if isinstance(result, pd.DataFrame) else ""
         return Answer(keys, _stack(self._decide(given), rows), note=note, labels=labels)
 
     def _decide(self, given: dict[str, Array]) -> dict[str, Array]:

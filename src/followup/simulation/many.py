@@ -59,8 +59,8 @@ def fit_many(
 ) -> pd.DataFrame:
     """Fit one model to each of many outcomes, each on the rows where it was observed.
 
-    The table has the columns of `Fit.coefficients` (or of contrasts, means or anova) for each outcome, with fdr,
-    subjects, observations, reason and note. A row without a result says why in `reason`.
+    The table has the columns of `Fit.coefficients` (or of contrasts, means or anova) for each outcome, with q_value
+    (the false-discovery rate), subjects, observations, note, and the reason why a row has no result.
 
     Args:
         formula: Such as "~ arm * visit + us(visit | subject)". A left side transforms each outcome: "log(y) ~ ...".
@@ -104,7 +104,7 @@ def fit_many(
         results = dict(zip(F_TEST, np.moveaxis(values, 2, 0), strict=False))
     else:
         results = t_columns(*np.moveaxis(values, 2, 0)[:3], level=level, alternative=alternative)
-    results["fdr"] = discoveries.false_discovery_rates(results["p_value"], fdr, fdr_over == "all")
+    results["q_value"] = discoveries.false_discovery_rates(results["p_value"], fdr, fdr_over == "all")
     counts = np.fmax.reduce(values[..., -len(COUNTS) :], axis=1)  # also for rows that an outcome lacks
     results |= {name: np.repeat(count, len(work.keys)) for name, count in zip(COUNTS, counts.T, strict=True)}
     table = _tidy(names, work, answers, results)
@@ -168,7 +168,7 @@ def _tidy(names: list[str], work: OutcomeFitter, answers: list[Answer], results:
     table["reason"] = np.where(lacking, reasons[:, None], "").ravel()
     table["note"] = np.repeat(np.array([answer.note for answer in answers], dtype=object), len(work.keys))
     frame = pd.DataFrame(table).astype(dict.fromkeys(COUNTS, "Int64"))
-    flagged = {
+    flagged: dict[str, Any] = {
         "have rows without a result; see the column reason": lacking.any(axis=1),
         "have a note; see the column note": [bool(answer.note) for answer in answers],
     }

@@ -1,14 +1,15 @@
 """The result of `study`."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from html import escape
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from followup import display
 from followup.errors import OptionError, check_count, listing
 from followup.linalg import Array
 from followup.simulation.analyses import COLUMNS, Rule
@@ -31,6 +32,7 @@ class Study:
 
     trials: tuple[Source, ...]  # one for each sample size
     formula: str | None
+    options: Mapping[str, Any]  # study(trials[0], formula, **options) gives this study again
     analysis: str  # in words
     success: str  # in words
     rule: Rule
@@ -149,15 +151,10 @@ class Study:
         return table
 
     def __repr__(self) -> str:
-        facts = [f"{heading}: {text}" for heading, text in self.facts]
-        table = self.brief().to_string(index=False, float_format="{:.4g}".format)
-        return "\n".join([*facts, "", table, CAPTION, *(f"Note: {note}" for note in self.notes)])
+        return display.as_text([*self.facts, ("Reading", CAPTION)], [self.brief()], self.notes)
 
     def _repr_html_(self) -> str:
-        facts = "<br>".join(f"<b>{heading}:</b> {escape(text)}" for heading, text in self.facts)
-        table = self.brief().to_html(index=False, float_format="{:.4g}".format, border=0)
-        notes = "".join(f"<p><b>Note:</b> {escape(note)}</p>" for note in self.notes)
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{facts}</p>{table}<p>{CAPTION}</p>{notes}</div>'
+        return display.as_html([*self.facts, ("Reading", CAPTION)], [self.brief()], self.notes)
 
 
 CAPTION = "Monte Carlo errors are in brackets. Where the truth is the margin, power is the type I error."

@@ -78,6 +78,7 @@ def study(
         client: A Dask client, or the address of a scheduler.
         options: Those of `fit`, with adjust and family; or those of `sample`.
     """
+    stated = _stated(locals())
     check_workers(workers, client)
     check_count("replicates", replicates)
     check_seed(seed)
@@ -112,11 +113,26 @@ def study(
         labels, keys, true_values = _rows_of_function(answers, implied)
     else:
         labels, keys, true_values = implied.labels, implied.keys, implied.values
-    described = (formula, *_describe(analysis, options, rule), rule, seed, free_names(labels, RESERVED), keys)
+    described = (
+        formula,
+        stated | options | {"seed": seed},
+        *_describe(analysis, options, rule),
+        rule,
+        seed,
+        free_names(labels, RESERVED),
+        keys,
+    )
     result = Study(sources, *described, _stated_truth(truth, true_values), *_collect(answers, keys, len(sources)))
     for note in result.notes:
         warnings.warn(note, FollowupWarning, stacklevel=3)
     return result
+
+
+def _stated(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The keyword arguments that differ from their defaults and bear on the result."""
+    defaults = inspect.unwrap(study).__kwdefaults__
+    names = (name for name in defaults if name not in ("workers", "client", "progress"))
+    return {name: arguments[name] for name in names if repr(arguments[name]) != repr(defaults[name])}
 
 
 def _sources(trial: Any, n: Any) -> tuple[Source, ...]:
@@ -144,7 +160,7 @@ def _check_options(analysis: Any, options: Mapping[str, Any]) -> None:
     if analysis == "sample":
         from followup.bayes.sampling import sample
 
-        own = {"formula", "data", "y", "X", "terms", "seed", "threads", "progress"}
+        own = {"formula", "data", "y", "X", "terms", "seed", "threads", "progress", "others"}
         known = [name for name in inspect.signature(sample).parameters if name not in own]
     else:
         known = [*(field.name for field in fields(Fitter)), "weights", "adjust", "family"]
@@ -152,7 +168,8 @@ def _check_options(analysis: Any, options: Mapping[str, Any]) -> None:
         if callable(analysis):
             raise OptionError(f"A study cannot pass {name} to a function. Use it inside the function.")
         if name not in known:
-            raise OptionError(f"A study by {analysis} has no option {name!r}. {suggestion(name, known)}")
+            offered = [*known, *list(inspect.signature(study).parameters)[:-1]]
+            raise OptionError(f"A study by {analysis} has no option {name!r}. {suggestion(name, offered)}")
 
 
 def _analysis(
