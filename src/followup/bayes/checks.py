@@ -48,7 +48,7 @@ class Checks:
         return tuple(convergence_notes(names, self.diagnostics(names)))
 
     @cached_property
-    def _data_alone(self) -> influence.Estimator | None:
+    def _data_alone(self) -> influence.DataAlone | None:
         return influence.data_alone(self._model, self._draws, self._settings)
 
     def shifts(self, names: Sequence[str], L: Array, judged: Array) -> list[str]:
@@ -63,16 +63,28 @@ class Checks:
             draws = np.moveaxis(self._draws.beta @ L[part].T, 2, 0)
             return locate(draws, 0.95) | {"mcse": mcse_mean(np.moveaxis(draws, 0, 2))}
 
-        return influence.shift_notes(names, self._data_alone(L), in_blocks(len(L), self._size, work))
+        return influence.shift_notes(names, self._data_alone.estimate(L), in_blocks(len(L), self._size, work))
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
         design = self._model.design
         rows = coefficients(design)
-        notes = [*self.convergence, *self.shifts(design.terms, rows.L, rows.estimable), *self._unidentified()]
+        notes = [*self.convergence, *self.shifts(design.terms, rows.L, rows.estimable)]
+        notes += [*self._spread(), *self._unidentified()]
+        for structure, reason in self._settings.failures:
+            notes.append(f"Used {self._model.structure.name} in place of {structure}. {reason}")
         if design.aliased:
             notes.append(f"Not estimated, because earlier terms already span them: {listing(design.aliased)}.")
         return tuple(notes)
+
+    def _spread(self) -> list[str]:
+        prior = self._prior
+        is_stated = prior.residual_sd is not None or (prior.wishart is not None and prior.wishart[0] > 0)
+        if not is_stated or self._settings.prior_only:
+            return []
+        if self._data_alone is None:
+            return [influence.UNDETERMINED] if prior.flat else []
+        return influence.spread_notes(self._data_alone.sd, self._draws.covariance)
 
     def _unidentified(self) -> Iterator[str]:
         if len(self._model.design.layout.visits) == 1 or self._settings.prior_only:

@@ -1,28 +1,35 @@
 """How far the prior has moved the estimates from what the data alone give."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from followup.bayes.draws import Draws, Settings
 from followup.bayes.summaries import Columns, locate
 from followup.errors import ConvergenceError, listing
+from followup.likelihood.estimated_covariance import covariance_matrices
 from followup.likelihood.fitting import fit_model
 from followup.likelihood.model import Model
-from followup.linalg import Array
+from followup.linalg import Array, diagonal
 
 FAR = 1.0  # in standard errors of the data's own estimate
 DECISIVE = 0.5  # this far is enough if it changes whether the 95% interval covers zero
+SPREAD_RATIO = 1.1
 MOST_SENTENCES = 3
 UNDETERMINED = (
     "The data alone do not determine this model, so the results rest on the prior, and how far it has moved them "
     "cannot be measured."
 )
 
-Estimator = Callable[[Array], Columns]  # from rows of L to mean, sd, and the 95% interval's lower and upper
+
+@dataclass(frozen=True, eq=False)
+class DataAlone:
+    estimate: Callable[[Array], Columns]  # from rows of L to mean, sd, and the 95% interval's lower and upper
+    sd: Array  # (groups, K) of the residuals
 
 
-def data_alone(model: Model, draws: Draws, settings: Settings) -> Estimator | None:
+def data_alone(model: Model, draws: Draws, settings: Settings) -> DataAlone | None:
     """The REML fit; or, where that is another model, a run under the default prior. None if neither exists."""
     from scipy.special import stdtrit
 
@@ -30,9 +37,11 @@ def data_alone(model: Model, draws: Draws, settings: Settings) -> Estimator | No
         if settings.site is not None or settings.errors != "normal":
             from followup.bayes.sampling import sample_model  # which imports this module, through Posterior
 
-            options = {"sites": draws.sites, "errors": settings.errors, "df": settings.df}
-            beta = sample_model(model, chains=2, draws=500, seed=0, progress=False, **options).draws.beta
-            return lambda L: locate(np.moveaxis(beta @ L.T, 2, 0), 0.95)
+            run = sample_model(
+                model, sites=draws.sites, errors=settings.errors, df=settings.df, chains=2, draws=500, seed=0
+            ).draws
+            sd = np.sqrt(np.median(diagonal(run.covariance), axis=(0, 1)))
+            return DataAlone(lambda L: locate(np.moveaxis(run.beta @ L.T, 2, 0), 0.95), sd)
         fit = fit_model(model)
     except ConvergenceError:
         return None
@@ -42,7 +51,22 @@ def data_alone(model: Model, draws: Draws, settings: Settings) -> Estimator | No
         half = stdtrit(df, 0.975) * sd
         return {"mean": mean, "sd": sd, "lower": mean - half, "upper": mean + half}
 
-    return estimate
+    return DataAlone(estimate, np.sqrt(diagonal(covariance_matrices(fit.optimum))))
+
+
+def spread_notes(alone: Array, covariance: Array) -> list[str]:
+    """A sentence if some residual sd of the data alone lies outside the posterior's 99% interval, and well off."""
+    sd = np.sqrt(diagonal(covariance)).reshape(*covariance.shape[:2], -1)
+    alone, posterior = alone.ravel(), locate(np.moveaxis(sd, 2, 0), 0.99)
+    outside = (alone < posterior["lower"]) | (alone > posterior["upper"])
+    distance = np.where(outside, np.abs(np.log(posterior["median"] / alone)), 0)
+    if distance[worst := distance.argmax()] < np.log(SPREAD_RATIO):
+        return []
+    return [
+        f"The prior has moved a residual sd from {alone[worst]:.3g}, which the data alone give, to "
+        f"{posterior['median'][worst]:.3g}, and the widths of intervals with it. Check that the prior is in the "
+        "units of the outcome."
+    ]
 
 
 def shift_notes(names: Sequence[str], alone: Mapping[str, Array], posterior: Mapping[str, Array]) -> list[str]:
