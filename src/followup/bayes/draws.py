@@ -49,3 +49,4 @@ class Settings:
     errors: str = "normal"
     df: float | None = None  # of t errors, where the user fixed it
     prior_only: bool = False  # the draws come from the prior, not the posterior
+    failures: tuple[tuple[str, str], ...] = ()  # structures that were tried first, with why they failed

@@ -7,6 +7,8 @@ from html import escape
 import numpy as np
 import pandas as pd
 
+from followup.bayes.distributions import Gamma, ScalePrior
+from followup.bayes.priors import Prior
 from followup.linalg import Array, read_only
 
 
@@ -17,6 +19,11 @@ class ResolvedPrior:
     root: Array  # (m, p): root @ beta ~ Normal(target, I). No rows where beta is flat; zero at aliased terms
     target: Array  # (m,)
     statements: tuple[tuple[str, str], ...]  # each parameter with its prior, as text
+    wishart: tuple[float, Array] | None = None  # df and scale (groups, K, K) for us; both are zero for Jeffreys
+    residual_sd: ScalePrior | None = None  # where `wishart` is None; None is flat on the log scale
+    site_sd: ScalePrior | None = None
+    df: Gamma | float | None = None  # of t errors
+    given: Prior | None = None  # as the user stated it
 
     @property
     def flat(self) -> bool:

@@ -1,0 +1,121 @@
+"""Whether the default priors on Sigma, which are improper, leave a proper posterior.
+
+They do not if some combination of visits can have residuals of zero for every subject who has all those visits.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from followup.errors import ConvergenceError, listing
+from followup.likelihood.model import Model
+from followup.linalg import Array
+
+EXACT = 1e-7  # a residual this small beside the outcome's own is rounding
+RIDGE = 1e-6  # of each visit's variance
+
+
+@dataclass(frozen=True, eq=False)
+class _Group:
+    model: Model
+    index: int
+
+    @cached_property
+    def shared(self) -> Array:
+        """(K, K) subjects who have both visits."""
+        patterns = self.model.design.patterns
+        return (patterns.observed.T * (patterns.count * (patterns.group == self.index))) @ patterns.observed
+
+    def rows(self, visits: Sequence[int]) -> tuple[Array, int]:
+        """The pseudo-subjects who have all these visits, at those visits, and the number of real ones."""
+        patterns = self.model.design.patterns
+        chosen = (patterns.group == self.index) & patterns.observed[:, visits].all(axis=1)
+        return patterns.Z[chosen[patterns.of_pseudo_subject]][:, visits], int(patterns.count[chosen].sum())
+
+    def trouble(self, visits: Sequence[int]) -> tuple[str | None, int, int]:
+        """None, "few" or "exact"; then how many subjects have all these visits, and how many must."""
+        Z, count = self.rows(visits)
+        X, y = Z[..., :-1].reshape(len(Z), len(visits) * (Z.shape[2] - 1)), Z[..., -1]
+        left, singular, _ = np.linalg.svd(X, full_matrices=False)
+        span = left[:, singular > 1e-9]  # the columns of X have length one
+        needed = len(visits) + min(span.shape[1], Z.shape[2] - 1)
+        if count < needed:
+            return "few", count, needed
+        if count < len(visits) + span.shape[1]:  # covariates that vary by visit fill the span, but beta cannot
+            span = span[:, :0]
+        length = np.linalg.norm(y, axis=0)
+        rest = (y - span @ (span.T @ y)) / np.maximum(length, EXACT)
+        return "exact" if np.linalg.matrix_rank(rest, tol=EXACT) < len(visits) else None, count, needed
+
+    def name(self, visits: Sequence[int]) -> str:
+        term, layout = self.model.design.formula.covariance, self.model.design.layout
+        if term is None:
+            return "all rows"
+        labels = [layout.visits[visit] for visit in visits]
+        return f"{term.visit} {' and '.join(map(str, labels)) if len(labels) < 3 else listing(labels)}{self.where}"
+
+    @property
+    def where(self) -> str:
+        term = self.model.design.formula.covariance
+        return f" in {term.group} {self.model.design.layout.groups[self.index]}" if term and term.group else ""
+
+    def require(self, visits: Sequence[int], needed: int = 0) -> None:
+        trouble, count, least = self.trouble(visits)
+        if trouble == "few" or count < needed:
+            subjects = {0: "no subject was", 1: "only 1 subject was"}.get(count, f"only {count} subjects were")
+            cause = f"{subjects} observed at {self.name(visits)}"
+            raise _improper(self.model, cause + f", where this model needs {max(needed, least)}" * bool(count))
+        if trouble == "exact" and len(visits) == 1:
+            raise _improper(self.model, f"the outcome is constant or fitted exactly at {self.name(visits)}")
+        if trouble == "exact":
+            raise _improper(self.model, f"the outcomes at {self.name(visits)} determine each other exactly")
+
+
+def _improper(model: Model, cause: str) -> ConvergenceError:
+    prior = "InverseWishart(...)" if model.structure.name == "us" else "InverseGamma(...)"
+    simpler = "a simpler structure such as ar1 or cs, " if model.structure.name not in ("ar1", "cs") else ""
+    return ConvergenceError(
+        f"The posterior of the {model.structure.name} model is improper under the default prior: {cause}. "
+        f"Use {simpler}fewer visits, terms or groups, or a proper prior, as in Prior(residual={prior})."
+    )
+
+
+def ridge_for_unstructured(model: Model) -> Array:
+    """The scale of an inverse-Wishart prior with df zero, (groups, K, K). It is zero, or Jeffreys, if it can be.
+
+    With many gaps, each visit and each pair can be well observed while few subjects have them all. Jeffreys' prior
+    then diverges, though only as a logarithm and only at singular matrices; a tiny scale cuts those off.
+    """
+    K = len(model.design.layout.visits)
+    ridge = np.zeros((model.n_groups, K, K))
+    for index in range(model.n_groups if K > 1 or model.n_groups > 1 else 0):
+        group = _Group(model, index)
+        trouble, complete, _ = group.trouble(range(K))
+        if trouble is None:
+            continue
+        for visit in np.argsort(group.shared.diagonal(), kind="stable").tolist():
+            group.require([visit], needed=group.trouble([visit])[2] + K - 1)
+        for pair in sorted(combinations(range(K), 2), key=lambda pair: group.shared[pair]):
+            group.require(pair)
+        if trouble == "exact" or complete == group.shared.diagonal().min():
+            group.require(range(K))
+        variances = [(Z[..., -1] ** 2).sum() / count for Z, count in (group.rows([visit]) for visit in range(K))]
+        ridge[index] = RIDGE * model.design.basis.scale**2 * np.diag(variances)
+    return ridge
+
+
+def check_structured(model: Model) -> None:
+    """Each standard deviation needs a residual of its own."""
+    patterns = model.design.patterns
+    for index in range(model.n_groups):
+        group = _Group(model, index)
+        if model.structure.n_scales > 1:
+            for visit in range(model.structure.n_scales):
+                group.require([visit])
+        elif model.n_groups > 1:
+            rows = patterns.Z[patterns.group[patterns.of_pseudo_subject] == index].reshape(-1, patterns.Z.shape[2])
+            if np.linalg.matrix_rank(rows, tol=1e-9) == np.linalg.matrix_rank(rows[:, :-1], tol=1e-9):
+                raise _improper(model, f"the terms reproduce the outcome exactly{group.where}")

@@ -1,0 +1,1 @@
+"""Markov chains for the conditioned model. docs/methods-sampling.md derives every step in the same symbols."""

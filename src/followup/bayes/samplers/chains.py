@@ -1,0 +1,83 @@
+"""Several chains on threads: their state, their tuning, and running them with progress and Ctrl-C."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, wait
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from followup.bayes.samplers.arrangement import shared
+from followup.bayes.samplers.kernels.chain import compiled_chain
+from followup.bayes.samplers.kernels.compiling import announce_compiling
+from followup.bayes.samplers.parts import Parts, Record, private_copy
+from followup.bayes.samplers.problem import Problem
+from followup.errors import ConvergenceError
+from followup.linalg import Array
+
+POLL_SECONDS = 0.1
+STATE = {"core": ("v", "whitener"), "slices": ("theta",), "sites": ("log_sd", "effect"), "tails": ("df",)}
+
+
+class Chains:
+    """Each chain has its own generator and arrays, so the draws do not depend on the number of threads."""
+
+    def __init__(self, problem: Problem, generators: Sequence[Generator], pool: Executor, covariance: Array) -> None:
+        self.problem, self.generators, self.pool = problem, generators, pool
+        self.parts = self._copies(covariance)
+        present = [name for name, part in self.parts[0]._asdict().items() if part is not None]
+        self._advance = compiled_chain("_".join(present[1:]))
+        if not self._advance.signatures:  # compile in this thread, which Ctrl-C reaches
+            with announce_compiling():
+                self._run_one(0, problem.record(1, 0), 0, 1)
+
+    def _copies(self, covariance: Array) -> list[Parts]:
+        template: Any = self.problem.build(covariance)
+        return [Parts(*(part and private_copy(part) for part in template)) for _ in self.generators]
+
+    def refill_gaps(self, covariance: Array) -> None:
+        """Fill the gaps as under another Sigma, and keep each chain where it is."""
+        before, self.parts = self.parts, self._copies(covariance)
+        for old, new in zip(before, self.parts, strict=True):
+            for name, fields in STATE.items():
+                for field in fields if getattr(old, name) else ():
+                    getattr(getattr(new, name), field)[...] = getattr(getattr(old, name), field)
+
+    def set_axes(self, axes: Array) -> None:
+        axes = shared(axes)
+        self.parts = [parts._replace(slices=parts.slices and parts.slices._replace(axes=axes)) for parts in self.parts]
+
+    def _run_one(self, chain: int, record: Record, sweeps: int, thin: int) -> bool:
+        own = Record(*(values[chain] for values in record))
+        return self._advance(self.generators[chain], *self.parts[chain], own, sweeps, thin)
+
+    def run(self, sweeps: int, draws: int, thin: int, report: Callable[[int], None]) -> Record:
+        """Keep the last `draws` of the sweeps, `thin` apart. `report` takes the sweeps done so far by all chains."""
+        record = self.problem.record(len(self.parts), draws)
+        controls = [parts.core.control for parts in self.parts]
+        for control in controls:
+            control[:] = 0
+        try:
+            running = [self.pool.submit(self._run_one, i, record, int(sweeps), int(thin)) for i in range(len(controls))]
+            while wait(running, timeout=POLL_SECONDS).not_done:
+                report(sum(int(control[0]) for control in controls))
+        finally:  # after Ctrl-C, each chain stops at the end of its sweep
+            for control in controls:
+                control[1] = 1
+        if not all(future.result() for future in running):
+            raise singular_error(self.problem)
+        report(sweeps * len(controls))
+        return record
+
+
+def singular_error(problem: Problem) -> ConvergenceError:
+    cause = "" if problem.prior.flat else ", or the prior on the coefficients lies millions of sds from the data"
+    return ConvergenceError(
+        f"The {problem.model.structure.name} sampler ran into a singular covariance matrix: some visits determine "
+        f"others exactly, or there are too few subjects{cause}. Check the outcome and the priors, or use a simpler "
+        "structure."
+    )
+
+
+def generators_for(seed: int, chains: int) -> list[Generator]:
+    return [Generator(np.random.SFC64(child)) for child in np.random.SeedSequence(seed).spawn(chains)]

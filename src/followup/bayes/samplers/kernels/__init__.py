@@ -1,0 +1,1 @@
+"""The compiled steps of a sweep. They allocate nothing and hold no lock; importing any of them imports Numba."""

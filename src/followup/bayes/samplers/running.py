@@ -1,0 +1,147 @@
+"""A whole run: start, tune, warm up, choose the thinning, and draw."""
+
+import math
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from followup.bayes.diagnostics import ess_bulk
+from followup.bayes.draws import Draws
+from followup.bayes.samplers import starts
+from followup.bayes.samplers.chains import Chains, generators_for, singular_error
+from followup.bayes.samplers.parts import Record, pack
+from followup.bayes.samplers.problem import Problem
+from followup.errors import OptionError
+from followup.linalg import Array
+from followup.progress import progress_bar
+
+TUNE_AFTER = (32, 128)  # sweeps
+DEFAULT_WARMUP = 500
+WATCHED = 250  # warm-up draws a chain from which the autocorrelation time is judged
+FEWEST_WATCHED = 100
+SLOW = 8.0  # an autocorrelation time that so few draws understate
+LONGER = (4, 16)  # sweeps between the watched draws of each further stretch of warm-up
+KEPT_TIME = 2.5  # thinning brings the autocorrelation time of the kept draws down to this
+MOST_THINNING = 100
+NEARLY_SINGULAR = 1e-12  # a visit's variance given the others, as a share of the residual variance
+
+
+@dataclass(frozen=True)
+class Plan:
+    """None leaves the choice to the warm-up."""
+
+    chains: int
+    warmup: int | None
+    draws: int
+    thin: int | None
+    init: str
+    seed: int
+    threads: int | None
+    progress: bool | None
+
+
+def run_chains(problem: Problem, plan: Plan) -> tuple[Draws, int, int]:
+    """The draws, and the warm-up and thinning that were used."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with ThreadPoolExecutor(min(plan.chains, plan.threads or cores)) as pool:
+        chains = _start(problem, plan, pool)
+        warmup, time = _warm_up(chains, plan)
+        thin = plan.thin or min(math.ceil(time / KEPT_TIME), MOST_THINNING)
+        with progress_bar("Sampling", plan.chains * plan.draws * thin, plan.progress) as report:
+            record = chains.run(plan.draws * thin, plan.draws, thin, report)
+    if problem.with_data:
+        _check_not_singular(chains)
+    return _as_draws(problem, record), warmup, thin
+
+
+def _start(problem: Problem, plan: Plan, pool: ThreadPoolExecutor) -> Chains:
+    estimate, uncorrelated = starts.moment_estimates(problem)
+    covariance = problem.model.schedule()[1].matrix(estimate)
+    chains = Chains(problem, generators_for(plan.seed, plan.chains), pool, covariance)
+    if plan.init == "prior":
+        starts.start_from_prior(chains, estimate, covariance)
+    else:
+        for parts, rng in zip(chains.parts, chains.generators, strict=True):
+            starts.disperse(problem, parts, rng, estimate, uncorrelated)
+    if problem.structure is not None:  # slices that span the whole range at first, however narrow the posterior
+        chains.set_axes(problem.axes(estimate[None]) * math.sqrt(1 + problem.data.count.sum()))
+    return chains
+
+
+def _warm_up(chains: Chains, plan: Plan) -> tuple[int, float]:
+    """The sweeps that it took, and the longest autocorrelation time. Tuning depends on neither."""
+    total, done = DEFAULT_WARMUP if plan.warmup is None else plan.warmup, 0
+    with progress_bar("Warming up", plan.chains * total, plan.progress) as update:
+
+        def report(sweeps: int) -> None:
+            update(plan.chains * done + sweeps)
+
+        problem = chains.problem
+        for mark in TUNE_AFTER if problem.structure is not None or problem.data.is_gap.any() else ():
+            if mark <= total:
+                _tune(chains, chains.run(mark - done, 2, mark // 4, report))
+                done = mark
+        watched = min(WATCHED, total // 2, total - done)
+        if watched < FEWEST_WATCHED or None not in (plan.thin, plan.warmup):
+            watched = 0
+        time = _autocorrelation_time(chains.run(total - done, watched, 1, report))
+    stride = 1
+    for longer in LONGER if plan.warmup is None else ():
+        if time > SLOW * stride:
+            stride, total = longer, total + longer * WATCHED
+            with progress_bar("Warming up further", plan.chains * stride * WATCHED, plan.progress) as update:
+                time = stride * _autocorrelation_time(chains.run(stride * WATCHED, WATCHED, stride, update))
+    return total, time
+
+
+def _tune(chains: Chains, recent: Record) -> None:
+    problem = chains.problem
+    if problem.data.is_gap.any():
+        chains.refill_gaps(_covariance(problem, recent).mean(axis=(0, 1)) / problem.scale**2)
+    if problem.structure is not None:
+        try:
+            chains.set_axes(problem.axes(np.concatenate(recent.theta[:4])))
+        except np.linalg.LinAlgError:
+            raise singular_error(problem) from None
+
+
+def _autocorrelation_time(record: Record) -> float:
+    """Of the slowest parameter. Chains that disagree count as slow."""
+    chains, draws = record.beta.shape[:2]
+    if not draws:
+        return 1.0
+    watched = [record.beta, pack(record.covariance), record.theta, record.site_sd, record.df]
+    sizes = ess_bulk(np.concatenate([values.reshape(chains, draws, -1) for values in watched], axis=2))
+    return chains * draws / np.fmin.reduce(sizes, initial=chains * draws)
+
+
+def _covariance(problem: Problem, record: Record) -> Array:
+    if problem.structure is None:
+        return record.covariance
+    structure = problem.model.schedule()[1]
+    return np.stack([problem.scale**2 * structure.matrix(theta) for theta in record.theta])
+
+
+def _check_not_singular(chains: Chains) -> None:
+    """A chain that only rounding keeps from a singular matrix is sliding down an improper posterior."""
+    if any(parts.core.precision.max() > 1 / NEARLY_SINGULAR for parts in chains.parts):
+        raise singular_error(chains.problem)
+
+
+def _as_draws(problem: Problem, record: Record) -> Draws:
+    with np.errstate(over="ignore", invalid="ignore"):
+        covariance = _covariance(problem, record)
+    if not problem.with_data and not np.isfinite(covariance).all():
+        raise OptionError("The prior on the residuals is so vague that its draws overflow. Give a narrower one.")
+    has_sites = problem.sites is not None
+    return Draws(
+        beta=record.beta,
+        covariance=covariance,
+        theta=None if problem.model.structure.name == "us" else record.theta,
+        sites=problem.sites,
+        site_effects=record.site_effects if has_sites else None,
+        site_sd=record.site_sd[..., 0] if has_sites else None,
+        df=None if problem.prior.df is None else record.df[..., 0],
+    )

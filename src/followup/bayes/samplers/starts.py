@@ -1,0 +1,90 @@
+"""Where chains start: spread around a moment estimate, or at a draw from the prior."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from followup.bayes.resolution import residual_sd
+from followup.bayes.samplers.chains import Chains, singular_error
+from followup.bayes.samplers.parts import Parts, pack
+from followup.bayes.samplers.problem import Problem
+from followup.likelihood.objective import Objective
+from followup.likelihood.starting import starting_values
+from followup.linalg import Array, whitener
+
+GAMMA_SPREAD = 3.0  # in least-squares standard errors
+LOG_SD_SPREAD = 0.5
+PRIOR_SWEEPS = 50
+FARTHEST = 100.0  # a start from a vague prior is drawn in to this many residual sds, lest it cost all digits
+
+
+def moment_estimates(problem: Problem) -> tuple[Array, Array]:
+    """theta from the least-squares residuals, with their correlations and without: (groups, size) each."""
+    model = problem.model
+    candidates = list(starting_values(Objective(model, reml=False)))
+    for theta in candidates:
+        if _is_valid(problem, theta):
+            return theta, candidates[-1]
+    raise singular_error(problem)
+
+
+def _is_valid(problem: Problem, theta: Array) -> bool:
+    """Whether Sigma is safely positive definite."""
+    model = problem.model
+    Sigma = model.pattern_covariances(theta) if model.design.layout.own_times else model.structure.matrix(theta)
+    observed = model.design.patterns.observed if model.design.layout.own_times else np.ones(Sigma.shape[:2], dtype=bool)
+    try:
+        whitener(Sigma * (1 - 1e-10 * np.eye(Sigma.shape[-1])), observed)
+    except np.linalg.LinAlgError:
+        return False
+    return bool(np.isfinite(Sigma).all())
+
+
+def _nearest_valid(problem: Problem, theta: Array, safe: Array) -> Array:
+    moved = (safe + share * (theta - safe) for share in (1, 0.5, 0.25, 0.1))
+    return next((candidate for candidate in moved if _is_valid(problem, candidate)), safe)
+
+
+def disperse(problem: Problem, parts: Parts, rng: Generator, estimate: Array, uncorrelated: Array) -> None:
+    """Start further from the estimate than the posterior reaches, so that R-hat can see a chain that lags."""
+    core = parts.core
+    core.v[:-1] = GAMMA_SPREAD * rng.standard_normal(len(core.v) - 1)
+    log_size = LOG_SD_SPREAD * rng.standard_normal()
+    theta = estimate + 0.5 * rng.random() * (uncorrelated - estimate)
+    if parts.slices is None:
+        Sigma = problem.model.structure.matrix(theta)[:, core.order][:, :, core.order]
+        core.whitener[:] = pack(np.linalg.inv(np.linalg.cholesky(Sigma))) * np.exp(-log_size)
+    else:
+        parts.slices.theta[:] = _nearest_valid(problem, theta, estimate)
+        parts.slices.theta[:, : parts.slices.n_scales] += log_size
+    if parts.sites is not None:
+        parts.sites.log_sd[0] = np.log(residual_sd(problem.model.design) / problem.scale) + rng.standard_normal() - 1
+    if parts.tails is not None and parts.tails.estimated:
+        parts.tails.df[0] = np.exp(rng.uniform(np.log(3), np.log(30)))
+
+
+def start_from_prior(chains: Chains, estimate: Array, covariance: Array) -> None:
+    """Run each chain without data, and go on from where it ends."""
+    problem, design = chains.problem, chains.problem.model.design
+    ahead = Chains(replace(problem, with_data=False), chains.generators, chains.pool, covariance)
+    for parts in ahead.parts:
+        if parts.slices is not None:
+            parts.slices.theta[:] = estimate
+    ahead.run(PRIOR_SWEEPS, 0, 1, lambda _: None)
+    reach, farthest = np.log(FARTHEST), FARTHEST * np.sqrt(design.patterns.n_observed)
+    for drawn, parts in zip(ahead.parts, chains.parts, strict=True):
+        core, order = parts.core, parts.core.order
+        core.v[:-1] = drawn.core.v[:-1] * min(1.0, farthest / np.linalg.norm(drawn.core.v[:-1]))
+        if parts.slices is not None and drawn.slices is not None:
+            parts.slices.theta[:] = _nearest_valid(problem, drawn.slices.theta.clip(-reach, reach), estimate)
+        else:
+            M = np.zeros((len(core.whitener), len(order), len(order)))
+            M[:, np.tri(len(order), dtype=bool)] = drawn.core.whitener
+            _, singular, right = np.linalg.svd(M[..., order])
+            Sigma = right.mT / singular.clip(1 / FARTHEST, FARTHEST)[:, None] ** 2 @ right
+            core.whitener[:] = pack(np.linalg.inv(np.linalg.cholesky(Sigma)))
+        if parts.sites is not None and drawn.sites is not None:
+            parts.sites.log_sd[:] = drawn.sites.log_sd.clip(-reach, reach)
+        if parts.tails is not None and drawn.tails is not None:
+            parts.tails.df[:] = drawn.tails.df
