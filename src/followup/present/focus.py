@@ -1,0 +1,130 @@
+"""Which variable a reading or report contrasts, and at which values of which others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from followup.design import Design, Estimands, estimands
+from followup.design.factors import Factor, as_factor, find_level, plain
+from followup.errors import OptionError, suggestion
+from followup.linalg import Array
+
+FEW_ARMS = 6
+FEW_VALUES = 24
+
+
+@dataclass(frozen=True)
+class Focus:
+    arm: str
+    levels: tuple[Any, ...]
+    reference: Any
+    by: tuple[str, ...]
+    time: str | None  # the variable that marks the visit, if the mean has one
+    at: dict[str, list[float]] = field(default_factory=dict)  # for variables in `by` with too many values to list
+
+    @property
+    def others(self) -> list[Any]:
+        return [level for level in self.levels if level != self.reference]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keyword arguments of `means`; `contrasts` also takes the reference."""
+        by = self.by[0] if len(self.by) == 1 else list(self.by)
+        return ({"by": by} if by else {}) | ({"at": self.at} if self.at else {})
+
+    def contrasts(self, design: Design) -> Estimands:
+        """For each cell of `by`, a row for each of `others`."""
+        return estimands.contrasts(design, self.arm, reference=self.reference, **self.options)
+
+    def means(self, design: Design) -> Estimands:
+        return estimands.means(design, self.arm, **self.options)
+
+
+def find_focus(design: Design, arm: str | None, by: str | Sequence[str] | None, reference: Any) -> Focus | None:
+    """None if no arm was named and none is plain from the model."""
+    predictors, times = design.formula.predictors, time_variables(design)
+    stated = None if by is None else tuple(by) if isinstance(by, list | tuple) else (by,)
+    for name in [*([] if arm is None else [arm]), *(stated or ())]:
+        if name not in predictors:
+            raise OptionError(f"The mean does not depend on {name!r}. {suggestion(name, predictors)}")
+    if arm is None:
+        arms = [name for name in predictors if name not in (stated or ()) and _could_be_arm(design, name, times)]
+        if len(arms) != 1:
+            if by is not None or reference is not None:
+                raise OptionError("by and reference need the variable to contrast. Name it with arm= (--arm).")
+            return None
+        arm = arms[0]
+    levels = as_factor(design.columns[arm]).used_levels()
+    if len(levels) > FEW_VALUES and not _is_categorical(design, arm):
+        raise OptionError(f"{arm} has {len(levels):,} different values, so it has no arms to contrast. Leave arm out.")
+    times = [name for name in times if name != arm]
+    crossed = [name for name in times if name in partners(design, arm)]
+    strata: tuple[Any, ...] = tuple(crossed[:1]) if stated is None else stated
+    time = next((name for name in [*strata, *crossed, *times] if name in times), None)
+    at = {name: values for name in strata if (values := _some_values(design, name, name in times))}
+    chosen = levels[0 if reference is None else find_level(reference, levels, arm)]
+    return Focus(arm, levels, chosen, strata, time, at)
+
+
+def partners(design: Design, name: str) -> list[str]:
+    """The variables that share a term with this one."""
+    shared = (other for term in design.model.terms if name in term.variables for other in term.variables)
+    return [other for other in dict.fromkeys(shared) if other != name]
+
+
+def is_averaged(design: Design, name: str) -> bool:
+    """Whether means average over this variable's values; otherwise they hold it at its mean."""
+    term = design.formula.covariance
+    return _is_categorical(design, name) or (term is not None and name == term.visit and not design.layout.own_times)
+
+
+def time_variables(design: Design) -> list[str]:
+    """The predictors that are the visit or follow from it, the visit first."""
+    term, layout = design.formula.covariance, design.layout
+    if term is None or len(layout.visits) < 2:
+        return []
+    visit = layout.cells % len(layout.visits)
+    found = [
+        name
+        for name in design.formula.predictors
+        if name == term.visit or (_follows(design, name, visit) and np.ptp(_numbers(design, name)) > 0)
+    ]
+    return sorted(found, key=lambda name: name != term.visit)
+
+
+def is_subject_level(design: Design, name: str) -> bool:
+    return _follows(design, name, design.layout.cells // len(design.layout.visits))
+
+
+def _could_be_arm(design: Design, name: str, times: Sequence[str]) -> bool:
+    if name in times or not set(times) & set(partners(design, name)):
+        return False
+    return is_subject_level(design, name) and 2 <= len(np.unique(_numbers(design, name))) <= FEW_ARMS
+
+
+def _is_categorical(design: Design, name: str) -> bool:
+    return isinstance(design.columns[name], Factor) or name in design.formula.labelled
+
+
+def _numbers(design: Design, name: str) -> Array:
+    column = design.columns[name]
+    return column.codes if isinstance(column, Factor) else column
+
+
+def _follows(design: Design, name: str, key: Array) -> bool:
+    values = _numbers(design, name)
+    seen = np.empty(key.max() + 1, dtype=values.dtype)
+    seen[key] = values
+    return bool((seen[key] == values).all())
+
+
+def _some_values(design: Design, name: str, is_time: bool) -> list[float]:
+    """Round values near the quartiles, for a number with too many values to list; otherwise none."""
+    values = _numbers(design, name)
+    scheduled = is_time and not design.layout.own_times and len(design.layout.visits) <= 2 * FEW_VALUES
+    if _is_categorical(design, name) or scheduled or len(np.unique(values)) <= FEW_VALUES:
+        return []
+    decimals = 1 - int(np.floor(np.log10(np.ptp(values))))
+    return [plain(value) for value in np.unique(np.quantile(values, [0.25, 0.5, 0.75]).round(decimals))]

@@ -1,0 +1,101 @@
+"""From whatever the user hands in to the readers that `explain` and `report` share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from followup.errors import OptionError, check_level
+from followup.likelihood.result import Fit
+from followup.present.estimates import Estimator
+from followup.present.focus import find_focus
+from followup.present.readings.descriptions import DataReader
+from followup.present.readings.models import ModelReader, ModelsReader
+from followup.present.readings.simulations import ManyReader, StudyReader
+from followup.present.wording import Labels, Units, wording_for_models
+from followup.tables import as_frame
+from followup.tables.frames import as_names
+
+# By name, so that telling a result's kind imports none of the packages that make the others.
+_KINDS = {
+    "Fit": "model",
+    "Posterior": "model",
+    "Imputed": "imputation",
+    "Analysis": "imputation",
+    "TippingPoint": "imputation",
+    "Study": "study",
+    "DataFrame": "table",
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    arm: str | None
+    by: str | Sequence[str] | None
+    reference: Any
+    level: float
+    labels: Labels
+    units: Units
+    probabilities: str | Sequence[str] | None
+
+    def readers(self, result: Any) -> list[Any]:
+        check_level(self.level)
+        found = sort_results(result)
+        statements = as_names(self.probabilities or ())
+        if statements and all(isinstance(each, Fit) for each in found["model"]):
+            raise OptionError("probabilities needs a posterior. A fit has tests instead: see its method test.")
+        inputs = [each.design.inputs for each in found["model"]]
+        inputs += [imputation_of(each).trial.given for each in found["imputation"]]
+        wording = wording_for_models(inputs, self.labels, self.units) if inputs else None
+        readers: list[Any] = []
+        if wording and found["model"]:
+            models = [
+                ModelReader(
+                    Estimator(each, self.level),
+                    find_focus(each.design, self.arm, self.by, self.reference),
+                    wording,
+                    statements,
+                )
+                for each in found["model"]
+            ]
+            readers.append(ModelsReader(models))
+        if wording and found["imputation"]:
+            from followup.present.readings.imputations import ImputationReader
+
+            for each in found["imputation"] if not found["model"] else ():
+                self._check_agrees(imputation_of(each))
+            readers.append(ImputationReader.of(found["imputation"], self.level, wording))
+        return [*readers, *map(StudyReader, found["study"]), *map(self._table_reader, found["table"])]
+
+    def _check_agrees(self, imputed: Any) -> None:
+        own = {"arm": imputed.arm, "by": imputed.visit, "reference": imputed.reference}
+        for name, value in own.items():
+            if (given := getattr(self, name)) is not None and list(map(str, as_names(given))) != [str(value)]:
+                raise OptionError(f"The imputation has {name} {value!r}, and is read with that. Leave {name} out.")
+
+    def _table_reader(self, table: Any) -> Any:
+        frame = as_frame(table)
+        if {"outcome", "p_value", "q_value", "reason", "note"} <= set(frame.columns):
+            return ManyReader(frame, self.level)
+        if {"lower", "upper"} <= set(frame.columns) and {"std_error", "mcse"} & set(frame.columns):
+            raise OptionError("This is a table of results. Give the result that it came from, or several in a list.")
+        groups = [name for given in (self.arm, self.by) if given is not None for name in as_names(given)]
+        return DataReader.of(frame, list(dict.fromkeys(groups)), self.labels, self.units)
+
+
+def sort_results(result: Any) -> dict[str, list[Any]]:
+    found: dict[str, list[Any]] = {kind: [] for kind in _KINDS.values()}
+    for each in result if isinstance(result, list | tuple) and result else [result]:
+        kind = next((_KINDS[base.__name__] for base in type(each).__mro__ if base.__name__ in _KINDS), None)
+        if kind is None:
+            raise OptionError(
+                f"Cannot read {type(each).__name__}. Give the result of fit, sample, impute, study or fit_many, "
+                "a list of such results, or a table of data."
+            )
+        found[kind].append(each)
+    return found
+
+
+def imputation_of(result: Any) -> Any:
+    """The Imputed behind a tipping point or an analysis."""
+    result = getattr(result, "analysis", result)
+    return getattr(result, "imputed", result)

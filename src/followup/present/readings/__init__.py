@@ -1,0 +1,1 @@
+"""Plain sentences on what a result means."""

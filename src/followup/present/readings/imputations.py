@@ -1,0 +1,174 @@
+"""The readings of analyses of imputed data, and of their tipping points."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from followup.design import parse_formula
+from followup.dropout import STRATEGIES, Analysis, TippingPoint
+from followup.present import numbers
+from followup.present.readings.explanation import GUIDE, NO_CAUSE, NOTES, Reading, under
+from followup.present.readings.models import confidence_guide, contrast_sentence
+from followup.present.readings.quantities import Outcome, Quantity, describe_outcome
+from followup.present.wording import Wording
+
+
+@dataclass(frozen=True)
+class AnalysisReader:
+    analysis: Analysis
+    name: str  # tells it from the other analyses
+    level: float
+    wording: Wording
+
+    @cached_property
+    def compares_arms(self) -> bool:
+        formula = self.analysis.formula
+        return formula is not None and self.analysis.imputed.arm in parse_formula(formula).predictors
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        formula = self.analysis.formula or self.analysis.imputed.formula
+        return describe_outcome(parse_formula(formula).outcome, self.wording)
+
+    @property
+    def scale(self) -> str:
+        """The outcome as the analysis formula has it, with its unit."""
+        return self.wording.title(parse_formula(self.analysis.formula or self.analysis.imputed.formula).outcome.name)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        analysis = self.analysis
+        contrasted = self.compares_arms or analysis.formula is None
+        return (analysis.contrasts if contrasted else analysis.coefficients)(level=self.level)
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.table.columns[: list(self.table.columns).index("estimate")])
+
+    @property
+    def others(self) -> list[Any]:
+        """The arm in each row of the contrasts."""
+        imputed = self.analysis.imputed
+        arms = [arm for arm in imputed.arms if arm != imputed.reference]
+        return arms * (len(self.table) // len(arms))
+
+    @property
+    def last(self) -> list[bool]:
+        """Which rows belong to the last visit."""
+        if not self.compares_arms or len(self.labels) < 2:
+            return [True] * len(self.table)
+        visits = self.table[self.labels[1]]
+        final = self.analysis.imputed.visits[-1]
+        return (visits == final).tolist() if (visits == final).any() else [True] * len(visits)
+
+    @cached_property
+    def sentences(self) -> list[str]:
+        """One for each row of the table."""
+        imputed, wording, said = self.analysis.imputed, self.wording, []
+        for place, row in enumerate(self.table.to_dict("records")):
+            quantity = Quantity.of_row(row, self.level)
+            if not self.compares_arms:
+                name = ", ".join(f"{label} {row[label]}" for label in self.labels)
+                said.append(f"The pooled value for {name} {Outcome('').level_of(quantity)}.")
+                continue
+            cell = [wording.setting(name, row[name], bare=True) for name in self.labels[1:]]
+            arms = [wording.setting(imputed.arm, arm, bare=True) for arm in (self.others[place], imputed.reference)]
+            said.append(contrast_sentence(self.outcome, quantity, cell, *arms))
+        return said
+
+    @property
+    def assumption(self) -> str:
+        imputed = self.analysis.imputed
+        text = STRATEGIES.get(imputed.strategy, "Each event has the strategy that the table of events gives it.")
+        delta = dict(self.analysis.facts).get("Delta")
+        return text if delta is None else f"{text} Delta: {delta}."
+
+
+@dataclass(frozen=True)
+class ImputationReader:
+    analyses: Sequence[AnalysisReader]
+    points: Sequence[TippingPoint]
+    level: float
+    wording: Wording
+
+    @classmethod
+    def of(cls, results: Sequence[Any], level: float, wording: Wording) -> "ImputationReader":
+        """An imputation stands for its default analysis, unless an analysis of it is given too."""
+        points = [each for each in results if isinstance(each, TippingPoint)]
+        analyses = [each for each in results if isinstance(each, Analysis)]
+        analyses += [point.analysis for point in points if not any(_same(point.analysis, a) for a in analyses)]
+        bare = [each for each in results if not isinstance(each, Analysis | TippingPoint)]
+        analyses = [each.analyze() for each in bare if not any(each is a.imputed for a in analyses)] + analyses
+        analyses = list(dict.fromkeys(analyses))
+        names = [each.imputed.strategy + " with delta" * bool(each.shifts.any()) for each in analyses]
+        if len(set(names)) < len(names):
+            names = [f"{name} (analysis {number})" for number, name in enumerate(names, start=1)]
+        readers = [AnalysisReader(each, name, level, wording) for each, name in zip(analyses, names, strict=True)]
+        return cls(readers, points, level, wording)
+
+    @property
+    def notes(self) -> list[str]:
+        results = [*(reader.analysis for reader in self.analyses), *self.points]
+        return list(dict.fromkeys(note for result in results for note in result.notes))
+
+    def readings(self) -> list[Reading]:
+        said = []
+        for reader in self.analyses:
+            said.append(Reading(f"Under {reader.name}", reader.assumption, reader.name))
+            shown = zip(reader.sentences, reader.last, strict=True)
+            said += under(f"Under {reader.name}", [text for text, last in shown if last or len(self.analyses) == 1])
+        said += under("Tipping point", map(self.tipping_sentence, self.points))
+        return [*said, *under(NOTES, self.notes), *under(GUIDE, self.guide())]
+
+    def tipping_sentence(self, point: TippingPoint) -> str:
+        imputed, wording = point.analysis.imputed, self.wording
+        arm, reference = (wording.setting(imputed.arm, each, bare=True) for each in (point.arm, point.reference))
+        visit = wording.setting(imputed.visit, point.visit, bare=True)
+        what = f"the difference between {arm} and {reference} at {visit}"
+        what = "the analysis function's estimate" if point.analysis.formula is None else what
+        alpha, side = f"{1 - point.level:.6g}", "" if point.alternative == "two-sided" else "one-sided "
+        name = next(reader.name for reader in self.analyses if _same(reader.analysis, point.analysis))
+        start = f"Under {name}, {what} has {side}{numbers.p_statement(point.p_value, 1 - point.level)}"
+        if np.isnan(point.delta):
+            return f"{start}. That is not below {alpha} to begin with, so there is no tipping point."
+        if np.isinf(point.delta):
+            return f"{start}. No shift of the imputed outcomes for {arm} brings it to {alpha}."
+        scale = imputed.trial.given.formula.outcome.name
+        size = wording.amount(scale, numbers.short(abs(point.delta), 3))
+        cells = "at every missed visit" if point.analysis.shift_gaps else "from the event on"
+        return (
+            f"{start}. It reaches {alpha} if, for {arm}, {wording.name(scale)} {cells} is {size} "
+            f"{'higher' if point.delta > 0 else 'lower'} than imputed, with no such shift for {reference}. "
+            "The data cannot say whether that shift is plausible."
+        )
+
+    def guide(self) -> list[str]:
+        said = confidence_guide(self.level)
+        said.append(
+            "Each strategy is an assumption about outcomes that nobody saw, so the data cannot choose among them. "
+            "Gaps before an event are imputed as missing at random."
+        )
+        methods = {reader.analysis.imputed.method for reader in self.analyses}
+        if "bayes" in methods:
+            said.append(
+                "Multiple imputations are pooled by Rubin's rules, which give confidence intervals although the "
+                "imputations come from a posterior. FMI is the fraction of missing information, and MCSE the Monte "
+                "Carlo error, which more imputations shrink."
+            )
+        if "conditional-mean" in methods:
+            said.append(
+                "Conditional means take their standard errors from resampling subjects. Under reference-based "
+                "strategies these are usually smaller than those of Rubin's rules, because they treat the "
+                "assumption as certain."
+            )
+        return [*said, NO_CAUSE]
+
+
+def _same(one: Analysis, other: Analysis) -> bool:
+    """Whether two analyses give the same numbers, although they may have been run separately."""
+    alike = one.formula is not None and (one.formula, repr(one.options)) == (other.formula, repr(other.options))
+    return one is other or (alike and one.imputed is other.imputed)

@@ -1,0 +1,31 @@
+"""The figures of `plot`, as blocks of a report."""
+
+import io
+from inspect import signature
+from typing import Any
+
+from followup.errors import FollowupError
+from followup.present.reports.document import Block, Figure, Paragraph
+from followup.present.wording import Wording
+
+
+def draw(name: str, wording: Wording, *arguments: Any, about: str = "", **options: Any) -> Block:
+    """A figure that these data cannot give is replaced by the reason. `about` goes before the caption."""
+    from matplotlib import rc_context
+
+    from followup.present import plot
+
+    function = getattr(plot, name)
+    if "labels" in signature(function).parameters:
+        options |= {"labels": wording.labels, "units": wording.units}
+    try:
+        figure = function(*arguments, **options)
+    except FollowupError as error:
+        return Paragraph(f"The figure of {name.replace('_', ' ')} is left out. {error}")
+    picture = io.StringIO()
+    # A fixed salt and no date make the same figure the same bytes; the rest undoes the user's own settings.
+    settings: Any = {"svg.hashsalt": "followup", "svg.fonttype": "path", "svg.image_inline": True, "savefig.bbox": None}
+    with rc_context(settings):
+        figure.savefig(picture, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    svg = picture.getvalue()
+    return Figure(f"{about} {figure.caption}".strip(), svg[svg.index("<svg") :])

@@ -1,0 +1,135 @@
+"""The sections of a report on imputed data: strategies side by side, and tipping points."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from followup.dropout import TippingPoint
+from followup.present.readings.imputations import AnalysisReader, ImputationReader
+from followup.present.reports import cohort
+from followup.present.reports.document import Block, Content, Facts, Items, Paragraph, Subheading, Table
+from followup.present.reports.drawing import draw
+from followup.present.reports.effects import contrast_names, effect_table
+from followup.present.reports.tabulating import rename, tabulate
+from followup.present.wording import Wording
+
+CURVE_ROWS = 10
+
+
+def add_imputations(content: Content, reader: ImputationReader) -> str:
+    analyses, wording, first = reader.analyses, reader.wording, reader.analyses[0]
+    imputed = first.analysis.imputed
+    leading = [
+        (each.name, text) for each in analyses for text, last in zip(each.sentences, each.last, strict=True) if last
+    ]
+    if len(analyses) == 1:
+        content.finding += [Paragraph(text, lead=True) for _, text in leading]
+        content.finding.append(Paragraph(f"Missing outcomes were imputed under {first.name}. {first.assumption}"))
+    else:
+        content.finding += [Paragraph("Under each assumption about the missing outcomes:"), Items(leading)]
+    content.finding += [Paragraph(reader.tipping_sentence(point)) for point in reader.points]
+    for each in analyses:
+        trial = each.analysis.imputed.trial
+        who = cohort.who_was_used(each.analysis.exclusions, trial.given, trial.subjects)
+        content.data += [block for block in [*who, _counts(each)] if block not in content.data]
+    _add_model(content, reader)
+    alike = all(
+        each.compares_arms and each.outcome == first.outcome and each.labels == first.labels for each in analyses
+    )
+    if alike and len(analyses) > 1:
+        frames = [_named(each)[each.last].assign(strategy=each.name) for each in analyses]
+        frame = pd.concat(frames)[["strategy", *first.table.columns]]
+        content.estimates.append(_contrasts(first, frame, "The strategies side by side."))
+        content.figures.append(draw("strategies", wording, [each.analysis for each in analyses], level=reader.level))
+    for each in analyses:
+        content.estimates.append(_contrasts(each, _named(each), f"Under {each.name}."))
+    if first.compares_arms:
+        about = f"Under {first.name}."
+        means = first.analysis.means(level=reader.level)
+        labels = list(means.columns[: len(first.labels)])
+        caption = f"{about} Least-squares means."
+        content.estimates.append(
+            effect_table(caption, means, wording, reader.level, labels=labels, tested=False, undo=first.outcome)
+        )
+        content.figures.append(draw("contrasts", wording, first.analysis, level=reader.level, about=about))
+    for point in reader.points:
+        content.estimates.append(_curve(point, wording))
+        content.figures.append(draw("tipping_point", wording, point))
+    content.diagnostics += _diagnostics(reader)
+    return f"Analysis of {wording.name(imputed.trial.given.formula.outcome.name)} with missing outcomes imputed"
+
+
+def _add_model(content: Content, reader: ImputationReader) -> None:
+    """What all analyses share is said once."""
+    facts = [[fact for fact in each.analysis.facts if fact[0] != "Data"] for each in reader.analyses]
+    shared = [fact for fact in facts[0] if all(fact in others for others in facts)]
+    if (posterior := reader.analyses[0].analysis.imputed.posterior) is not None:
+        shared += [fact for fact in posterior.facts if fact[0] == "Prior"]
+    content.model.append(Facts(shared))
+    assumptions = []
+    for each, own in zip(reader.analyses, facts, strict=True):
+        rest = [f"{heading}: {text}." for heading, text in own if (heading, text) not in shared and heading != "Delta"]
+        assumptions.append((each.name, " ".join([each.assumption, *(r for r in rest if not r.startswith("Strategy"))])))
+    content.model += [Subheading("Assumptions"), Items(assumptions)]
+
+
+def _counts(reader: AnalysisReader) -> Table:
+    imputed, wording = reader.analysis.imputed, reader.wording
+    counts = imputed.summary()
+    labels = pd.DataFrame({imputed.arm: counts.pop("arm"), imputed.visit: counts.pop("visit")})
+    left = tabulate("", labels, wording, labels=list(labels.columns))
+    right = rename(
+        tabulate("Observed and imputed outcomes.", counts, wording),
+        subjects="Subjects",
+        observed="Observed",
+        imputed_gap="Imputed, no event yet",
+        imputed_after_event="Imputed from the event on",
+        observed_after_event="Observed from the event on",
+    )
+    return replace(
+        right,
+        header=[*left.header, *right.header],
+        rows=[[*a, *b] for a, b in zip(left.rows, right.rows, strict=True)],
+        numeric=[*left.numeric, *right.numeric],
+    )
+
+
+def _named(reader: AnalysisReader) -> pd.DataFrame:
+    if not reader.compares_arms:
+        return reader.table
+    imputed = reader.analysis.imputed
+    return reader.table.assign(contrast=contrast_names(reader.wording, imputed.arm, reader.others, imputed.reference))
+
+
+def _contrasts(reader: AnalysisReader, frame: pd.DataFrame, about: str) -> Table:
+    if not reader.compares_arms:
+        return effect_table(f"{about} Pooled estimates.", frame, reader.wording, reader.level)
+    caption = f"{about} Differences in mean {reader.scale}, the first minus the second."
+    return effect_table(caption, frame, reader.wording, reader.level, labels=reader.labels[1:], undo=reader.outcome)
+
+
+def _curve(point: TippingPoint, wording: Wording) -> Table:
+    curve = point.curve.drop(columns="reference_delta").rename(columns={"delta": "Shift"})
+    curve = curve.iloc[:: max(1, (len(curve) - 1) // CURVE_ROWS)]
+    imputed = point.analysis.imputed
+    arm, visit = (
+        wording.setting(imputed.arm, point.arm, bare=True),
+        wording.setting(imputed.visit, point.visit, bare=True),
+    )
+    caption = f"Under {imputed.strategy}. The result at {visit} as the imputed outcomes for {arm} are shifted."
+    notes = ["Tests and intervals are one-sided."] * (point.alternative != "two-sided")
+    return effect_table(caption, curve, wording, point.level, notes=notes)
+
+
+def _diagnostics(reader: ImputationReader) -> list[Block]:
+    said = []
+    for imputed in (each.analysis.imputed for each in reader.analyses):
+        if imputed.method == "bayes":
+            verdict = "See the notes under Finding." if imputed.notes else "Its chains raised no warning."
+            said.append(
+                f"The {imputed.imputations:,} imputations come from the posterior of the imputation model. {verdict} "
+                "The MCSE columns show how much another seed would move each estimate."
+            )
+        else:
+            said.append(f"The imputation model was refitted to {imputed.resamples:,} {imputed.resampling} samples.")
+    return [Paragraph(text) for text in dict.fromkeys(said)]

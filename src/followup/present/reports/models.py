@@ -1,0 +1,150 @@
+"""The sections of a report on fits and posteriors."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from followup.design import estimands
+from followup.design.factors import Factor
+from followup.present import numbers
+from followup.present.readings.models import MOST_CONTRASTS, ModelReader, ModelsReader
+from followup.present.reports import checks, cohort
+from followup.present.reports.document import Block, Content, Facts, Items, Paragraph, Subheading, Table
+from followup.present.reports.drawing import draw
+from followup.present.reports.effects import contrast_names, effect_table
+from followup.present.reports.tabulating import side_by_side
+
+MOST_LEADING = 6
+
+
+def add_models(content: Content, reader: ModelsReader) -> str:
+    models, names, first = reader.models, reader.names, reader.models[0]
+    for model, name in zip(models, names, strict=True):
+        heading: list[Block] = [Subheading(name)] * (len(models) > 1)
+        content.finding += heading + _finding(model)
+        content.model += [*heading, Facts([fact for fact in model.estimator.result.facts if fact[0] != "Data"])]
+        content.diagnostics += heading + checks.diagnose(model)
+    _add_data(content, reader)
+    _add_estimates(content, reader)
+    _add_figures(content, reader)
+    title = first.wording.name(first.design.formula.outcome.name)
+    if first.focus is not None:
+        return f"Analysis of {title} by {first.wording.name(first.focus.arm)}"
+    predictors = [first.wording.name(name) for name in first.design.formula.predictors]
+    return (
+        f"Regression of {title} on {numbers.joined(predictors)}" if 0 < len(predictors) < 4 else f"Analysis of {title}"
+    )
+
+
+def _finding(model: ModelReader) -> list[Block]:
+    if model.focus is not None:
+        said = [model.say(contrast) for contrast in model.leading]
+        lead, more = said[:MOST_LEADING], model.averaging()
+        if len(said) > MOST_LEADING:
+            more.append(f"These are the first {MOST_LEADING} of {len(said):,} such contrasts.")
+        elif len(said) < len(model.contrasts):
+            more.append("This is the last visit; the others are under Estimates.")
+    else:
+        named = [each for each in model.coefficient_readings if each.term is not None]
+        named = [each for each in named if each.term != "Intercept"] or named
+        lead = [each.text if len(named) == 1 else f"{each.term}: {each.text}" for each in named[:MOST_LEADING]]
+        more = [each.text for each in model.coefficient_readings if each.term is None]
+        more += ["The other coefficients are under Estimates."] * (len(named) > MOST_LEADING)
+    used = model.design.exclusions
+    size = numbers.count(used.rows_used, "observation")
+    if model.design.formula.covariance:
+        everyone = used.subjects_used + used.subjects_left_out
+        size += f" on {used.subjects_used:,}{f' of {everyone:,}' * bool(used.subjects_left_out)} subjects"
+    basis = f"The model was fitted to {size}." if model.estimator.source != "prior" else "No outcome was used."
+    sentences = [Paragraph(text, lead=len(lead) < 3) for text in lead]
+    return [*sentences, *map(Paragraph, model.probabilities), Paragraph(" ".join([basis, *more]))]
+
+
+def _add_data(content: Content, reader: ModelsReader) -> None:
+    described = []
+    for model in reader.models:
+        design = model.design
+        who = cohort.who_was_used(design.exclusions, design.inputs, design.layout.subjects, design.layout.rows)
+        described.append([*who, *cohort.observed(design, model.focus, model.wording)])
+    if all(blocks == described[0] for blocks in described):
+        content.data += described[0]
+    else:
+        for name, blocks in zip(reader.names, described, strict=True):
+            content.data += [Subheading(name), *blocks]
+
+
+def _add_estimates(content: Content, reader: ModelsReader) -> None:
+    def together(make: Callable[[ModelReader], Table], needs_focus: bool = False) -> Sequence[Block]:
+        pairs = [(make(m), n) for m, n in zip(reader.models, reader.names, strict=True) if m.focus or not needs_focus]
+        return side_by_side(*zip(*pairs, strict=True)) if pairs else []
+
+    content.estimates += [*together(_contrasts, True), *together(_means, True), *together(_coefficients)]
+    for model, name in zip(reader.models, reader.names, strict=True):
+        which = f" ({name})" * (len(reader.models) > 1)
+        content.estimates.append(Subheading(f"What the coefficients mean{which}"))
+        content.estimates.append(Items([(each.term or "", each.text) for each in model.coefficient_readings]))
+    for model, name in zip(reader.models, reader.names, strict=True):
+        content.estimates.append(checks.covariance_table(model, f"{name}. " * (len(reader.models) > 1)))
+
+
+def _table(model: ModelReader, caption: str, frame: pd.DataFrame, **options: object) -> Table:
+    estimator = model.estimator
+    options |= {"draws": estimator.draws, "source": estimator.source}
+    return effect_table(caption, frame, model.wording, estimator.level, **options)  # type: ignore[arg-type]
+
+
+def _contrasts(model: ModelReader) -> Table:
+    assert model.focus is not None
+    focus, wording = model.focus, model.wording
+    frame = model.estimator.table(focus.contrasts(model.design))
+    others = focus.others * (len(frame) // len(focus.others))
+    frame["contrast"] = contrast_names(wording, focus.arm, others, focus.reference)
+    caption = f"Differences in mean {wording.title(model.design.formula.outcome.name)}, the first minus the second."
+    labels = list(frame.columns[1 : 1 + len(focus.by)])
+    return _table(model, caption, frame, labels=labels, undo=model.outcome, notes=model.averaging())
+
+
+def _means(model: ModelReader) -> Table:
+    assert model.focus is not None
+    frame = model.estimator.table(model.focus.means(model.design), keep_notes=False)
+    caption = f"Least-squares means of {model.wording.title(model.design.formula.outcome.name)}."
+    labels, notes = list(frame.columns[: 1 + len(model.focus.by)]), model.averaging(of_means=True)
+    return _table(model, caption, frame, labels=labels, tested=False, undo=model.outcome, notes=notes)
+
+
+def _coefficients(model: ModelReader) -> Table:
+    frame = model.estimator.table(estimands.coefficients(model.design), keep_notes=False)
+    return _table(model, f"Coefficients of the model for {model.design.formula.outcome.name}.", frame)
+
+
+def _add_figures(content: Content, reader: ModelsReader) -> None:
+    """Of results with one formula, the first stands for all, and the coefficients show how they differ."""
+    seen = set()
+    for model, name in zip(reader.models, reader.names, strict=True):
+        design, focus, wording, result = model.design, model.focus, model.wording, model.estimator.result
+        if (key := (design.formula.text, design.exclusions.rows_used)) in seen:
+            continue
+        seen.add(key)
+        shown = {"level": model.estimator.level, "about": f"{name}." * (len(reader.models) > 1)}
+        term, predictors = design.formula.covariance, design.formula.predictors
+        if focus is not None:
+            options = {"by": list(focus.by)} | ({"at": focus.at} if focus.at else {}) | shown
+            if len(model.contrasts) <= 4 * MOST_CONTRASTS:
+                over_time = not focus.by and focus.time is not None and not design.layout.own_times
+                content.figures += [
+                    draw("contrasts", wording, result, focus.arm, reference=focus.reference, **options),
+                    draw("means", wording, result, focus.arm, **options | ({"by": focus.time} if over_time else {})),
+                ]
+        else:
+            numeric = [name for name in predictors if not isinstance(design.columns[name], Factor)]
+            curves = [n for n in numeric if n not in design.formula.labelled and len(np.unique(design.columns[n])) > 2]
+            content.figures += [draw("regression", wording, result, name, **shown) for name in curves[:2]]
+        if term is not None and len(design.layout.visits) > 1 and design.layout.order_known:
+            by = focus.arm if focus is not None and cohort.is_subject_level(design, focus.arm) else None
+            content.figures.append(draw("profiles", wording, result, by=by))
+            if not design.layout.own_times and (design.exclusions.rows_left_out or not design.layout.observed.all()):
+                content.figures.append(draw("dropout", wording, result, by=by))
+    first, results = reader.models[0], [model.estimator.result for model in reader.models]
+    if (len(results) > 1 and len(seen) == 1) or (first.focus is None and 2 < first.design.model.size <= MOST_CONTRASTS):
+        content.figures.append(draw("coefficients", first.wording, results, level=first.estimator.level))
