@@ -1,5 +1,7 @@
 """The notes on how far a prior has moved the results from what the data alone give."""
 
+import pickle
+
 import numpy as np
 import pytest
 from bayes.invented import trial
@@ -33,6 +35,7 @@ def test_a_prior_that_decides_is_reported_wherever_its_result_is_shown(data, alo
     post = pulled(data, alone, ARM, 1.5)
     words = f"moved {ARM} from {alone.loc[ARM, 'estimate']:.2f}, which the data alone give, to {post[ARM].mean():.2f}"
     assert words in repr(post)
+    assert pickle.loads(pickle.dumps(post)).notes == post.notes
     asks = [post.summary, lambda: post.probability(f"{ARM} < 0"), lambda: post.contrasts("arm", at={"week": 0})]
     for ask in asks:
         with pytest.warns(fu.FollowupWarning, match="The prior has moved") as caught:

@@ -107,6 +107,14 @@ def test_a_covariate_that_varies_is_not_made_up(data):
         assert np.isnan(post.predict_missed().draws).all()
 
 
+def test_a_level_seen_only_at_missed_visits_costs_only_those_predictions(data):
+    late = data["y"].isna() & (data["week"] == 8)
+    post = invent("y ~ dose + us(visit | subject)", data.assign(dose=np.where(late, "none", data["arm"])))
+    with pytest.warns(fu.FollowupWarning, match="rows have no prediction"):
+        table = post.predict_missed().summary()
+    np.testing.assert_array_equal(table["mean"].isna(), table["visit"] == "V3")
+
+
 @pytest.mark.parametrize("formula", [US, "y ~ x"])
 def test_complete_cases_miss_nothing(data, formula):
     assert invent(formula, data, missing="complete").predict_missed().summary().empty

@@ -1,6 +1,6 @@
 """How far the prior has moved the estimates from what the data alone give."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from followup.errors import ConvergenceError, listing
 from followup.likelihood.estimated_covariance import covariance_matrices
 from followup.likelihood.fitting import fit_model
 from followup.likelihood.model import Model
+from followup.likelihood.result import Fit
 from followup.linalg import Array, diagonal
 
 FAR = 1.0  # in standard errors of the data's own estimate
@@ -25,33 +26,39 @@ UNDETERMINED = (
 
 @dataclass(frozen=True, eq=False)
 class DataAlone:
-    estimate: Callable[[Array], Columns]  # from rows of L to mean, sd, and the 95% interval's lower and upper
-    sd: Array  # (groups, K) of the residuals
+    source: Fit | Draws
+
+    def estimate(self, L: Array) -> Columns:
+        """Each row's mean, sd, and the lower and upper limit of its 95% interval."""
+        from scipy.special import stdtrit
+
+        if isinstance(self.source, Draws):
+            return locate(np.moveaxis(self.source.beta @ L.T, 2, 0), 0.95)
+        mean, sd, df = self.source.estimate(L)
+        half = stdtrit(df, 0.975) * sd
+        return {"mean": mean, "sd": sd, "lower": mean - half, "upper": mean + half}
+
+    @property
+    def sd(self) -> Array:
+        """(groups, K) of the residuals."""
+        if isinstance(self.source, Draws):
+            return np.sqrt(np.median(diagonal(self.source.covariance), axis=(0, 1)))
+        return np.sqrt(diagonal(covariance_matrices(self.source.optimum)))
 
 
 def data_alone(model: Model, draws: Draws, settings: Settings) -> DataAlone | None:
     """The REML fit; or, where that is another model, a run under the default prior. None if neither exists."""
-    from scipy.special import stdtrit
+    from followup.bayes.sampling import sample_model  # which imports this module, through Posterior
 
     try:
-        if settings.site is not None or settings.errors != "normal":
-            from followup.bayes.sampling import sample_model  # which imports this module, through Posterior
-
-            run = sample_model(
-                model, sites=draws.sites, errors=settings.errors, df=settings.df, chains=2, draws=500, seed=0
-            ).draws
-            sd = np.sqrt(np.median(diagonal(run.covariance), axis=(0, 1)))
-            return DataAlone(lambda L: locate(np.moveaxis(run.beta @ L.T, 2, 0), 0.95), sd)
-        fit = fit_model(model)
+        if settings.site is None and settings.errors == "normal":
+            return DataAlone(fit_model(model))
+        run = sample_model(
+            model, sites=draws.sites, errors=settings.errors, df=settings.df, chains=2, draws=500, seed=0
+        )
+        return DataAlone(run.draws)
     except ConvergenceError:
         return None
-
-    def estimate(L: Array) -> Columns:
-        mean, sd, df = fit.estimate(L)
-        half = stdtrit(df, 0.975) * sd
-        return {"mean": mean, "sd": sd, "lower": mean - half, "upper": mean + half}
-
-    return DataAlone(estimate, np.sqrt(diagonal(covariance_matrices(fit.optimum))))
 
 
 def spread_notes(alone: Array, covariance: Array) -> list[str]:

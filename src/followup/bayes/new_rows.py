@@ -16,10 +16,13 @@ from followup.likelihood.model import Model
 from followup.linalg import Array
 
 
-def read_panel(model: Model, sites: Sites | None, frame: pd.DataFrame, outcomes: bool) -> tuple[Panel, Array]:
+def read_panel(
+    model: Model, sites: Sites | None, frame: pd.DataFrame, *, outcomes: bool, strict: bool = True
+) -> tuple[Panel, Array]:
     """The rows that have all that a prediction needs, and which rows of the table have no outcome.
 
-    Without `outcomes`, every outcome counts as unknown. `panel.source` holds positions in the table.
+    Without `outcomes`, every outcome counts as unknown. Without `strict`, a level that the model never saw makes a
+    row unusable, and is no error. `panel.source` holds positions in the table.
     """
     design, layout = model.design, model.design.layout
     formula, term = design.formula, design.formula.covariance
@@ -30,7 +33,7 @@ def read_panel(model: Model, sites: Sites | None, frame: pd.DataFrame, outcomes:
         if term is not None and term.subject not in frame.columns:
             frame[term.subject] = np.arange(len(frame))
     inputs = read_inputs(formula, frame, weights=design.inputs.weights_name)
-    X = design_matrix(design, read_like(design, frame, formula.predictors), len(frame))
+    X = design_matrix(design, read_like(design, frame, formula.predictors), len(frame), strict)
     y = _outcome(design, inputs) if outcomes else np.full(len(frame), np.nan)
     usable = np.isfinite(X).all(axis=1) & (inputs.subject >= 0) & (inputs.visit.codes >= 0) & (inputs.group.codes >= 0)
     if inputs.weights is not None:

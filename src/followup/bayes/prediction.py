@@ -70,7 +70,7 @@ def predict_missed(post: "Posterior", data: Any, draws: int | None, seed: int | 
     if data is None and not len(table):
         nothing = np.empty((post.draws.beta.shape[0], len(_kept(post, draws)), 0))
         return Predictions(post.design.formula.outcome.name, table, read_only(nothing), ())
-    panel, unknown = read_panel(post.model, post.draws.sites, table, outcomes=True)
+    panel, unknown = read_panel(post.model, post.draws.sites, table, outcomes=True, strict=data is not None)
     unused = np.count_nonzero(~unknown) - np.count_nonzero(~unknown[panel.source])
     notes = [f"Left out {unused:,} observed outcomes whose rows lack a value that the model needs."] if unused else []
     target = (np.cumsum(unknown) - 1)[panel.source]
