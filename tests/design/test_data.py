@@ -125,7 +125,7 @@ def test_rows_and_subjects_left_out_are_counted():
 @pytest.mark.parametrize("dtype", [object, str, "category"])
 def test_text_or_infinity_in_a_numeric_column_is_named(column, cell, dtype):
     values = DATA[column].astype(object).mask(DATA.index == 9, cell).astype(dtype).where(DATA[column].notna())
-    if cell == np.inf and dtype != object:
+    if cell == np.inf and dtype is not object:
         values = values.astype(float)
     with pytest.raises(fu.DataError, match=rf"'{column}'.*{cell}'? \(row 10\)"):
         fu.fit(FORMULA, DATA.assign(**{column: values}))
@@ -133,7 +133,7 @@ def test_text_or_infinity_in_a_numeric_column_is_named(column, cell, dtype):
 
 @pytest.mark.parametrize("written", ["{:.1f}", "{:.1f} kg"])
 def test_measurements_held_as_text_never_become_a_factor(written):
-    with pytest.raises(fu.DataError, match="'base' holds .* numbers as text"):
+    with pytest.raises(fu.DataError, match=r"'base' holds .* numbers as text"):
         fu.fit(FORMULA, DATA.assign(base=DATA["base"].map(written.format)))
 
 

@@ -58,7 +58,7 @@ def test_cs_finds_a_negative_correlation_near_its_bound():
 def test_visits_that_nobody_shares_have_no_covariance_and_the_means_stand(pair):
     data = trial(n=60)
     data = data[data["visit"] != np.where(data["id"] % 2, *pair)]
-    with pytest.warns(fu.FollowupWarning, match=rf"\({pair[0]}, {pair[1]}\) is not identified"):
+    with pytest.warns(fu.FollowupWarning, match=rf"\(({pair[0]}, {pair[1]}|{pair[1]}, {pair[0]})\) is not identified"):
         fit = fu.fit(FORMULA, data, df="kenward-roger")
         backwards = fu.fit(FORMULA, data, df="kenward-roger", visit_order=["V4", "V3", "V2", "V1"])
     assert np.isnan(fit.covariance.loc[pair])
@@ -156,7 +156,7 @@ def test_kenward_roger_gives_hotellings_test_on_complete_data():
 
 
 @pytest.mark.parametrize("df", ["satterthwaite", "kenward-roger", "between-within", "residual"])
-@pytest.mark.parametrize("term", ["", *(f" + visit + {name}(week | id)" for name in STRUCTURES)])
+@pytest.mark.parametrize("term", ["", *(f" + C(week) + {name}(week | id)" for name in STRUCTURES)])
 def test_one_visit_gives_ancova(term, df):
     data = DATA[DATA["visit"] == "V3"].dropna()
     X = np.column_stack([np.ones(len(data)), data["base"], data["arm"] == "b"])

@@ -63,7 +63,7 @@ def test_dunnett_matches_scipy_for_independent_groups(alternative):
 @pytest.mark.parametrize("m", [2, 6, 20])
 def test_dunnett_is_accurate_for_small_p_values(m):
     z = np.linspace(1, 4.5, m)
-    p_values, critical = dunnett(z, np.full(m, 1e7), np.eye(m), 2, 0.95)
+    p_values, critical = dunnett(z, np.full(m, np.inf), np.eye(m), 2, 0.95)
     np.testing.assert_allclose(p_values, 1 - (1 - 2 * stats.norm.sf(z)) ** m, rtol=0.02)
     np.testing.assert_allclose(critical, stats.norm.isf((1 - 0.95 ** (1 / m)) / 2), atol=2e-3)
 

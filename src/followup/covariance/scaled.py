@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from followup.covariance.structure import Structure, log_uniform_density
+from followup.covariance.structure import Structure, differentiate_again, log_uniform_density
 from followup.linalg import Array, to_correlation
 
 MOST_CORRELATED = 0.995  # starting values stay this far inside
@@ -54,6 +54,16 @@ class ScaledCorrelation(Structure):
         by_scale = (own[:, :, None] + own[:, None, :]) * self.matrix(theta)[..., None, :, :]
         by_z = self._sd_products(theta)[..., None, :, :] * self.correlation_jacobian(theta[..., self.n_scales :])
         return np.concatenate([by_scale, by_z], axis=-3)
+
+    def curvature(self, theta: Array, gradient: Array) -> Array:
+        """A log sd multiplies its own row and column of every derivative, so only z needs second derivatives."""
+        n = self.n_scales
+        rows = np.moveaxis((self.jacobian(theta) * gradient[..., None, :, :]).sum(axis=-1), -2, 0)
+        result = np.empty((self.size, self.size))
+        result[:, :n] = 2 * rows.reshape(self.size, -1, n).sum(axis=1)
+        result[:n, n:] = result[n:, :n].T
+        result[n:, n:] = differentiate_again(self.correlation_jacobian, theta[n:], gradient * self._sd_products(theta))
+        return result
 
     def start(self, covariance: Array) -> Array:
         variance = covariance.diagonal() if self.heterogeneous else covariance.diagonal().mean(keepdims=True)

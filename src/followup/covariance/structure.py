@@ -1,7 +1,7 @@
 """What a covariance structure provides. A subclass with a `name`, in any file of this folder, can be used at once."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -64,18 +64,20 @@ class Structure(ABC):
         return np.zeros(theta.shape[:-1])
 
     def curvature(self, theta: Array, gradient: Array) -> Array:
-        """The sum over entries of gradient * (second derivatives of Sigma): (size, size).
+        """The sum over entries of gradient * (second derivatives of Sigma): (size, size)."""
+        return differentiate_again(self.jacobian, theta, gradient)
 
-        An imaginary step differentiates the Jacobian exactly, to rounding.
-        """
-        rows = []
-        block = max(1, 2**20 // (self.size * gradient.size))
-        steps = theta + 1j * _IMAGINARY_STEP * np.eye(self.size)
-        for start in range(0, self.size, block):
-            moved = steps[start : start + block].reshape(-1, *[1] * (self.times.ndim - 1), self.size)
-            second = np.moveaxis(self.jacobian(moved).imag, -3, 1)
-            rows.append(second.reshape(len(moved), self.size, -1) @ gradient.ravel())
-        return np.concatenate(rows) / _IMAGINARY_STEP
+
+def differentiate_again(jacobian: Callable[[Array], Array], theta: Array, gradient: Array) -> Array:
+    """The sum over entries of gradient * (the Jacobian's derivatives). An imaginary step gives them to rounding."""
+    size = len(theta)
+    result = np.empty((size, size))
+    block = max(1, 2**20 // max(size * gradient.size, 1))
+    steps = (theta + 1j * _IMAGINARY_STEP * np.eye(size)).reshape(size, *[1] * (gradient.ndim - 2), size)
+    for start in range(0, size, block):
+        second = np.moveaxis(jacobian(steps[start : start + block]).imag, -3, 1)
+        result[start : start + block] = second.reshape(len(second), size, -1) @ gradient.ravel()
+    return result / _IMAGINARY_STEP
 
 
 def log_uniform_density(z: Array) -> Array:

@@ -91,10 +91,17 @@ class Inference:
         return ell @ self.spread @ ell.T
 
     def estimate(self, L: Array) -> Estimates:
-        ell = L @ self.to_ell
-        return Estimates(L @ self.beta, np.sqrt(np.maximum(((ell @ self.spread) * ell).sum(axis=1), 0)), self._df(L))
+        return Estimates(L @ self.beta, self._std_error(L), self._df(L))
 
-    def _df(self, L: Array) -> Array:
+    def predict(self, L: Array) -> Estimates:
+        """As `estimate`, but never with a sandwich's own df, which cost a pass over the subjects for each row."""
+        return Estimates(L @ self.beta, self._std_error(L), self._df(L, of_sandwich=False))
+
+    def _std_error(self, L: Array) -> Array:
+        ell = L @ self.to_ell
+        return np.sqrt(np.maximum(((ell @ self.spread) * ell).sum(axis=1), 0))
+
+    def _df(self, L: Array, of_sandwich: bool = True) -> Array:
         if self.df_method in ("residual", "between-within"):
             size = np.abs(L / self.optimum.objective.patterns.basis.column_size)
             involved = size > 1e-10 * size.max(axis=1, keepdims=True)
@@ -102,11 +109,9 @@ class Inference:
         ell = L @ self.to_ell
         with np.errstate(invalid="ignore", divide="ignore"):  # a row of zeros has no df
             ell /= np.sqrt((ell * ell).sum(axis=1, keepdims=True))
-            if self.vcov_method != "model":
+            if of_sandwich and self.vcov_method != "model":
                 return self.sandwich.df(ell)
-            step = max(1, 2**22 // self.P[:, 0].size)
-            parts = [ell[start : start + step] for start in range(0, len(ell), step)] or [ell]
-            return 2 / np.concatenate([(((part @ self.P) * part).sum(axis=2) ** 2).sum(axis=0) for part in parts])
+            return 2 / _sum_of_squared_forms(ell, self.P)
 
     def joint_test(self, L: Array, value: Array | None = None) -> JointTest:
         """The F test of L @ beta = value, for estimable rows. Rows that others imply are set aside."""
@@ -131,6 +136,17 @@ class Inference:
         else:
             df = float(self._df(L[kept]).min())
         return JointTest(k, df, statistic, float(fdtrc(k, df, statistic)))
+
+
+def _sum_of_squared_forms(ell: Array, P: Array) -> Array:
+    """sum_a (ell' P_a ell)^2 for each row, in blocks that stay in cache."""
+    q, r, _ = P.shape
+    total, step = np.empty(len(ell)), max(64, 2**18 // (q * r))
+    for start in range(0, len(ell), step):
+        part = ell[start : start + step]
+        forms = (part @ P.reshape(q * r, r).T).reshape(-1, q, r) @ part[:, :, None]
+        total[start : start + step] = (forms**2).sum(axis=(1, 2))
+    return total
 
 
 def _pool_df(df: Array) -> float:

@@ -64,7 +64,7 @@ def _tail_of_largest(correlation: Array, sides: int) -> Callable[[float, float],
 
     def tail(t: float, df: float) -> float:
         same_side = reach[reach * np.copysign(1, t) > 0]
-        beyond = float(fdtrc(rank, df, (t / same_side) ** 2 / rank).sum()) / BINS
+        beyond = float(fdtrc(rank, min(df, 1e9), (t / same_side) ** 2 / rank).sum()) / BINS
         return 1 - beyond if np.signbit(t) else beyond
 
     return tail

@@ -37,7 +37,7 @@ def predict(inference: Inference, data: Any, conditional: bool, interval: str, l
     usable = np.isfinite(L).all(axis=1) & np.isfinite(noise)
     usable[usable] = design.basis.estimable(L[usable])
     estimate, std_error, df = result = np.full((3, len(L)), np.nan)
-    result[:, usable] = inference.estimate(L[usable])
+    result[:, usable] = inference.predict(L[usable])
     estimate += offset
     if interval == "prediction":
         std_error = np.sqrt(std_error**2 + noise)

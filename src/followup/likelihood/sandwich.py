@@ -39,14 +39,13 @@ class Sandwich:
 
     def df(self, ell: Array) -> Array:
         """tr(G)^2 / tr(G^2) with G_ij = [i = j] a_i'a_i - b_i'b_j, which is n x n and never formed."""
-        distinct, inverse = np.unique(np.nan_to_num(ell), axis=0, return_inverse=True)
         n, K, r = self.X.shape
         step = max(1, 2**22 // (n * max(K, r)))
         parts = [np.zeros(0)]
-        for start in range(0, len(distinct), step):
-            a = (self.adjusted.reshape(-1, r) @ distinct[start : start + step].T).reshape(n, K, -1)
+        for start in range(0, len(ell), step):
+            a = (self.adjusted.reshape(-1, r) @ ell[start : start + step].T).reshape(n, K, -1)
             b = np.ascontiguousarray((a.mT @ self.X).swapaxes(0, 1))  # (rows of ell, n, r)
             aa, bb = np.einsum("nkm,nkm->mn", a, a), np.einsum("mnr,mnr->mn", b, b)
             squares = (aa * (aa - 2 * bb)).sum(axis=1) + ((b.mT @ b) ** 2).sum(axis=(1, 2))
             parts.append((aa - bb).sum(axis=1) ** 2 / squares)
-        return np.concatenate(parts)[inverse.ravel()]
+        return np.concatenate(parts)

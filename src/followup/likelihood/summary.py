@@ -50,7 +50,8 @@ def find_notes(optimum: Optimum, failures: Sequence[tuple[str, str]]) -> Iterato
         )
     term = design.formula.covariance
     for feature in design.model.features:
-        if feature.levels is not None and feature.width == 1 and not (term and term.visit == feature.name):
+        is_visit = term is not None and feature.expression.variables == (term.visit,)
+        if feature.levels is not None and feature.width == 1 and not is_visit:
             yield f"{feature.name} has the one level {feature.levels[0]!r} in the rows used, so it has no effect."
     if len(design.layout.visits) > 1 and not optimum.identification.is_complete:
         visits, undetermined = model.schedule()[0], optimum.identification.undetermined_entries().any(axis=0)

@@ -2,7 +2,8 @@
 
 import sys
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
 from os import PathLike
 from typing import Any
 
@@ -66,12 +67,13 @@ def as_names(names: Any) -> list[Any]:
 
 def require_columns(frame: pd.DataFrame, names: Iterable[Any]) -> None:
     """Refuse a name that the table lacks, offering the nearest one, or that it holds twice."""
-    columns = list(frame.columns)
+    columns = frame.columns.tolist()
+    counts = Counter(columns)
     for name in as_names(names):
-        places = [place for place, column in enumerate(columns, start=1) if column == name]
-        if not places:
+        if not isinstance(name, Hashable) or not counts[name]:
             raise DataError(f"The data have no column {name!r}. {suggestion(name, columns)}")
-        if len(places) > 1:
+        if counts[name] > 1:
+            places = [place for place, column in enumerate(columns, start=1) if column == name]
             raise DataError(f"Columns {listing(places)} are all named {name!r}. Give each a name of its own.")
 
 
