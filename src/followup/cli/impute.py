@@ -140,6 +140,7 @@ def _describe(page: Page, analyses: list["Analysis"]) -> None:
         (heading, text.replace(imputed.strategy, ", ".join(strategies), 1) if heading == "Strategy" else text)
         for heading, text in first.facts
     ]
+    page.notes = [note for each in analyses for note in each.notes]
     settings = ("formula", "arm", "reference", "visits", "method", "imputations", "resampling", "resamples", "seed")
     page.values = {name: getattr(imputed, name) for name in settings}
     page.values |= {"strategies": strategies, "analysis": first.formula, "delta": first.delta}

@@ -57,7 +57,16 @@ class Analysis(Printed):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return self.imputed.notes
+        """Those of the imputation, and the covariates that only the analysis has."""
+        known = {*self.imputed.inputs.columns, self.imputed.arm}
+        used = () if isinstance(self.results, Replicates) else self.results[0].design.formula.predictors
+        if not (lacking := [name for name in used if name not in known]):
+            return self.imputed.notes
+        note = (
+            f"The imputation model lacks {listing(lacking)}, so the imputed outcomes weaken any effect or interaction "
+            "that it has in the analysis. Add it to the imputation model."
+        )
+        return (*self.imputed.notes, note)
 
     @property
     def facts(self) -> list[tuple[str, str]]:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -71,7 +71,8 @@ class FormulaAnalyzer:
             estimates.append(estimate)
         rows = parts[0] if self.kind == "mmrm" else _stack(parts, trial)
         owner = np.repeat(np.arange(len(parts)), [len(part.L) for part in parts])
-        estimate = np.hstack(estimates)
+        exact = np.array([regression.exact for regression in regressions])[owner]
+        estimate, rows = np.hstack(estimates), replace(rows, estimable=rows.estimable & ~exact)
         if (lost := rows.estimable & np.isnan(estimate).any(axis=0)).any():
             warnings.warn(
                 f"No standard error for {listing(dict.fromkeys(np.array(rows.labels[0][1], dtype=object)[lost]))}: "

@@ -5,35 +5,38 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from followup.design.factors import Column, Factor
-from followup.dropout.completion import codes_of, one_row_a_key
+from followup.dropout.completion import codes_of
 from followup.dropout.trial import Trial
 from followup.errors import FormulaError
 from followup.linalg import Array
 
+PAST_CHANCE = 10  # so many subjects of the reference arm do not share an uncommon value by chance
 PRODUCT_TOLERANCE = 1e-6  # a product may have been rounded on its way through a file
 
 
-def _arm_and_visit(trial: Trial) -> Array:
-    K = len(trial.visits)
-    return (trial.arm[:, None] * K + np.arange(K)).ravel()
-
-
 def in_reference_arm(trial: Trial, columns: Mapping[str, Column]) -> dict[str, Column]:
-    """The columns that the arm decides, with the reference arm's values: the arm, a dose, weeks on treatment."""
-    cell, K = _arm_and_visit(trial), len(trial.visits)
+    """The columns that the arm decides, with the reference arm's values: the arm, a dose, weeks on treatment.
+
+    At each visit such a column has one value in the reference arm. Unlike a rare covariate, which may have that too,
+    it has another value in most of some other arm.
+    """
+    n, K = trial.y.shape
+    members = np.flatnonzero(trial.arm == trial.reference)
     moved = {}
     for name, column in columns.items():
-        codes = codes_of(column)
-        if (rows := one_row_a_key(codes, cell, len(trial.arms) * K)) is not None:
-            rows = rows.reshape(-1, K)
-            if (codes[rows] != codes[rows[trial.reference]]).any():
-                moved[name] = column[np.tile(rows[trial.reference], len(trial.arm))]
+        codes = codes_of(column).reshape(n, K)
+        if (differs := codes != codes[members[0]])[members].any():
+            continue
+        share = np.array([differs[trial.arm == arm].mean(axis=0) for arm in range(len(trial.arms))])
+        if share.max() == 1 or (share.max() > 0.5 and len(members) >= PAST_CHANCE):
+            moved[name] = column[np.tile(members[0] * K + np.arange(K), n)]
     return moved
 
 
 def refuse_hidden_interactions(trial: Trial, covariates: Mapping[str, Column]) -> None:
     """A column computed as arm times covariate would keep the subject's own arm when the arm is switched."""
-    cell, K = _arm_and_visit(trial), len(trial.visits)
+    K = len(trial.visits)
+    cell = (trial.arm[:, None] * K + np.arange(K)).ravel()
     for name, product in covariates.items():
         if isinstance(product, Factor):
             continue
@@ -44,8 +47,9 @@ def refuse_hidden_interactions(trial: Trial, covariates: Mapping[str, Column]) -
             differs = np.ptp(slope.reshape(-1, K), axis=0).max() * np.abs(values).max() > tolerance
             if differs and squares.all() and np.abs(product - slope[cell] * values).max() <= tolerance:
                 raise FormulaError(
-                    f"Column {name!r} is {other!r} times a code for {trial.arm_name}, so it would not follow a subject "
-                    f"into the reference arm. Write {trial.arm_name}:{other} in the formula in its place."
+                    f"Of the columns {name!r} and {other!r}, one is the other times a code for {trial.arm_name}, and "
+                    "would not follow a subject into the reference arm. Write that product in the formula with a "
+                    f"colon, as in {trial.arm_name}:covariate."
                 )
 
 

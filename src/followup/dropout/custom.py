@@ -85,6 +85,8 @@ def prepare_function(
 
 def _read(result: Any) -> tuple[Labels, Array]:
     """The labels, and the estimates, standard errors and df: (3, m)."""
+    if isinstance(result, Mapping | pd.DataFrame) and not len(result):
+        raise OptionError(f"{EXPECTED} It returned no row.")
     try:
         if isinstance(result, Mapping | pd.Series) and "estimate" in result:
             result = pd.DataFrame({name: np.atleast_1d(value) for name, value in result.items()})

@@ -8,7 +8,7 @@ import pandas as pd
 
 from followup.design.columns import read_labels
 from followup.design.factors import find_level, spelling
-from followup.dropout.strategies import AT_RANDOM, LAST_MEAN, NAMES, find_strategy, uses_reference
+from followup.dropout.strategies import AT_RANDOM, LAST_MEAN, NAMES, find_strategy, is_strategy, uses_reference
 from followup.dropout.trial import Trial
 from followup.errors import DataError, listing
 from followup.linalg import Array
@@ -79,21 +79,7 @@ def read_events(trial: Trial, strategy: Any, table: Any) -> Events:
 
 def _from_table(trial: Trial, frame: pd.DataFrame, dropouts: Events) -> Events:
     """Subjects who are not listed have no event. An empty or absent visit stands for the subject's dropout."""
-    require_columns(frame, [trial.subject_name])
-    names = (trial.subject_name, trial.visit_name, "strategy")
-    folded = [str(name).casefold() for name in frame.columns]
-    if "strategy" not in frame.columns and folded.count("strategy") == 1:
-        frame = frame.rename(columns={frame.columns[folded.index("strategy")]: "strategy"})
-    present = [name for name in names if name in frame.columns]
-    require_columns(frame, present)
-    # A misspelled heading must not pass for a column that was left out on purpose.
-    others = [name for name in frame.columns if name not in (*names, trial.arm_name)]
-    if others and len(present) < len(names):
-        absent = next(name for name in names if name not in present)
-        raise DataError(
-            f"There is no column {absent!r}, but there is {listing(map(repr, others))}. Name the columns "
-            f"{listing(names)}; to do without {absent!r}, leave out the other columns too."
-        )
+    frame = _with_headings(trial, frame)
 
     def numbered(name: str, number: Any) -> Array:
         if name not in frame.columns:
@@ -123,10 +109,29 @@ def _from_table(trial: Trial, frame: pd.DataFrame, dropouts: Events) -> Events:
     # An event at a declared visit without outcomes takes effect at the next visit that has some.
     declared = trial.given.visit.levels
     places = [declared.index(label) for label in trial.visits]
-    visit = numbered(trial.visit_name, lambda label: np.searchsorted(places, find_level(label, declared, names[1])))
+    visit = numbered(
+        trial.visit_name, lambda label: np.searchsorted(places, find_level(label, declared, trial.visit_name))
+    )
     strategy = numbered("strategy", find_strategy)
     subject = trial.subjects.get_indexer(trial.given.subjects[listed])
     visit, strategy, subject = (column[subject >= 0] for column in (visit, strategy, subject))
     first, stated = np.full_like(dropouts.visit, dropouts.n_visits), dropouts.stated.copy()
     first[subject], stated[subject] = np.where(visit < 0, dropouts.visit[subject], visit), strategy
     return replace(dropouts, visit=first, stated=stated)
+
+
+def _with_headings(trial: Trial, frame: pd.DataFrame) -> pd.DataFrame:
+    """A column under another heading must not pass for one that was left out on purpose."""
+    frame = frame.rename(columns=lambda name: "strategy" if str(name).casefold() == "strategy" else name)
+    names = (trial.subject_name, trial.visit_name, "strategy")
+    require_columns(frame, [trial.subject_name, *(name for name in names if name in frame.columns)])
+    others = {name: column for name, column in frame.items() if name not in (*names, trial.arm_name)}
+    if others and trial.visit_name not in frame.columns:
+        raise DataError(
+            f"There is no column {trial.visit_name!r}, but there is {listing(map(repr, others))}. Name the first "
+            "visit affected as in the data; or, to place each event at the subject's dropout, remove those columns."
+        )
+    for name, column in others.items() if "strategy" not in frame.columns else ():
+        if any(map(is_strategy, column.tolist())):
+            raise DataError(f"There is no column 'strategy', but there is {name!r}, which holds strategies. Rename it.")
+    return frame

@@ -140,6 +140,8 @@ class Imputed(Printed):
         if self.resampling:
             method = f"conditional means, with standard errors from {self.resamples:,} {self.resampling} samples"
         events = f"{self.assumed.happened.sum():,} subjects with an event; reference arm {self.reference}"
+        if unlisted := np.count_nonzero(self.trial.missing[:, -1] & ~self.assumed.happened):
+            events += f"; {unlisted:,} dropouts without an event are missing at random"
         return [
             ("Imputation model", self.formula),
             ("Covariance", f"{self.parameters.model.structure.name}; visits {listing(self.visits, most=24)}"),

@@ -2,12 +2,14 @@
 
 import ast
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from followup.design import Inputs
+from followup.design import Formula, Inputs
 from followup.design.design import compute_outcome
 from followup.design.expressions import Expression
+from followup.design.factors import Column
 from followup.dropout.trial import Trial
 from followup.errors import DataError, FormulaError
 from followup.linalg import Array
@@ -46,13 +48,12 @@ def find_transform(trial: Trial, given: Inputs) -> Transform | None:
         raise DataError(
             f"{wanted.name} cannot be computed for every subject. {exclusions} Remove those subjects first."
         )
-    rows = trial.rows.of_cell().ravel()
+    return partial(_compute, trial, given.formula, others, trial.rows.of_cell().ravel())
 
-    def transform(completed: Array) -> Array:
-        columns = others | {source: np.ravel(np.asarray(raw_outcome(trial, completed)))}
-        return compute_outcome(given.formula, columns, rows).reshape(completed.shape)
 
-    return transform
+def _compute(trial: Trial, formula: Formula, others: dict[str, Column], rows: Array, completed: Array) -> Array:
+    raw = {trial.given.formula.outcome.variables[0]: np.asarray(raw_outcome(trial, completed)).ravel()}
+    return compute_outcome(formula, others | raw, rows).reshape(completed.shape)
 
 
 def is_linear(trial: Trial, completed: Array, function: Transform) -> bool:

@@ -49,21 +49,21 @@ def draw_parameters(model: Model, imputations: int, *, thin: int | None, **optio
     from followup.bayes.sampling import sample_model
 
     require_whole_covariance(model)
-    length, step = max(ceil(imputations / CHAINS), LEAST_DRAWS), thin or 1
+    length, step = max(ceil(imputations / CHAINS), LEAST_DRAWS), thin
     for _ in range(ATTEMPTS):
         posterior = sample_model(model, chains=CHAINS, draws=length, thin=step, **options)
-        named = posterior.parameters
+        named, used = posterior.parameters, posterior.settings.thin
         lag_one = autocorrelation(np.moveaxis(named.stack(named.sampled), 0, 2), lags=1)[:, 1].mean(axis=0)
         correlation = float(np.nan_to_num(lag_one).max())
-        if (correlation <= MOST_CORRELATION and posterior.converged) or thin or step == MOST_THIN:
+        if (correlation <= MOST_CORRELATION and posterior.converged) or thin or used >= MOST_THIN:
             break
         wanted = log(MOST_CORRELATION / 3) / log(min(max(correlation, MOST_CORRELATION), 0.99))
-        step = min(step * ceil(wanted), MOST_THIN)
+        step = min(used * ceil(wanted), MOST_THIN)
     notes = [f"The imputations may not be reliable. {note}" for note in posterior.convergence_notes]
     if correlation > MOST_CORRELATION:
         notes.append(
             f"The imputations are not independent: successive draws have a correlation of {correlation:.2f} with "
-            f"thin={posterior.settings.thin}, so Monte Carlo errors are too small. Raise thin, or use fewer terms."
+            f"thin={used}, so Monte Carlo errors are too small. Raise thin, or use fewer terms."
         )
     notes += [note for note in posterior.notes if note not in posterior.convergence_notes]
     chosen = np.divmod(np.arange(imputations) * (CHAINS * length) // imputations, length)

@@ -1,16 +1,18 @@
 """Linear models of the completed data sets: an ANCOVA at each visit, all data sets at once, or an MMRM for each."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from followup.design import Design, Inputs, build_design
+from followup.design.basis import EXACT_FIT_TOLERANCE
 from followup.design.factors import Factor
 from followup.dropout.completion import codes_of
 from followup.dropout.resampling import Resamples, take_subjects
 from followup.likelihood.fitting import fit_model
 from followup.likelihood.model import Model
+from followup.likelihood.result import Fit
 from followup.linalg import Array
 from followup.progress import progress_bar
 
@@ -26,8 +28,14 @@ class Regression:
     beta: Array  # (R, p)
     root: Array  # (R, p, r), or (1, p, r) if all share it
     scale: Array  # (R,)
-    df: Callable[[Array], Array]  # of the rows of L
+    fits: list[Fit]  # a few whole fits of an MMRM, which give its df
     reduced: list[int]  # the resamples that determine fewer coefficients
+    exact: bool = False  # whether the terms reproduce the outcome, as a baseline does at the baseline visit
+
+    def df(self, L: Array) -> Array:
+        if self.fits:
+            return np.mean([fit.estimate(L).df for fit in self.fits], axis=0)
+        return np.full(len(L), float(len(self.design.y) - self.design.basis.rank))
 
     def variance(self, L: Array) -> Array:
         return self.scale[:, None] * ((L @ self.root) ** 2).sum(axis=2)
@@ -57,23 +65,20 @@ def fit_ancovas(
 ) -> Iterator[Regression]:
     """A regression for each visit. `kept` marks the trial's subjects who are in the blocks and the designs."""
     orthonormal = [np.ascontiguousarray(design.conditioned()[:, 0, :-1]) for design, _ in designs]
-    found: list[list[tuple[Array, Array, Array]]] = [[] for _ in designs]
+    found: list[list[tuple[Array, ...]]] = [[] for _ in designs]
     for part, completed in blocks:
         counts = None if resamples is None else resamples.counts(part)[:, kept]
         for (_, visits), Q, pieces in zip(designs, orthonormal, found, strict=True):
-            pieces.append(_least_squares(Q, completed[..., visits], counts))
+            y = completed[..., visits]
+            exact = _least_squares(Q, y[:1], None)[1] <= EXACT_FIT_TOLERANCE**2 * (y[0] ** 2).sum(axis=0)
+            pieces.append((*_least_squares(Q, y, counts), exact))
     for (design, _), Q, pieces in zip(designs, orthonormal, found, strict=True):
-        gamma, squares, rank = map(np.concatenate, zip(*pieces, strict=True))
-        root, df = design.basis.transform[:-1, :-1], len(Q) - Q.shape[1]
+        gamma, squares, rank, exact = map(np.concatenate, zip(*pieces, strict=True))
+        root, scale = design.basis.transform[:-1, :-1], squares / (len(Q) - Q.shape[1])
         reduced = np.flatnonzero(rank < Q.shape[1]).tolist()
         for visit in range(gamma.shape[2]):
-            yield Regression(
-                design, gamma[..., visit] @ root.T, root[None], squares[:, visit] / df, _fixed(df), reduced
-            )
-
-
-def _fixed(df: float) -> Callable[[Array], Array]:
-    return lambda L: np.full(len(L), float(df))
+            beta = gamma[..., visit] @ root.T
+            yield Regression(design, beta, root[None], scale[:, visit], [], reduced, exact[:, visit].all())
 
 
 def _least_squares(Q: Array, y: Array, counts: Array | None) -> tuple[Array, Array, Array]:
@@ -113,6 +118,4 @@ def fit_mmrms(
                 fits.append(fit)
             start = fits[0].theta
             advance(index + 1)
-    return Regression(
-        design, beta, root, np.ones(size), lambda L: np.mean([fit.estimate(L).df for fit in fits], axis=0), reduced
-    )
+    return Regression(design, beta, root, np.ones(size), fits, reduced)

@@ -17,15 +17,22 @@ STRATEGIES = {
 NAMES = tuple(STRATEGIES)
 AT_RANDOM, JUMP, COPY, INCREMENTS, LAST_MEAN = range(len(NAMES))
 _SHORT = {"mar": AT_RANDOM, "jr": JUMP, "j2r": JUMP, "jtr": JUMP, "cr": COPY, "cir": INCREMENTS, "lmcf": LAST_MEAN}
+_NUMBERS = {name: number for number, name in enumerate(NAMES)} | _SHORT
+
+
+def is_strategy(name: Any) -> bool:
+    return _key(name) in _NUMBERS
+
+
+def _key(name: Any) -> str:
+    return "-".join(str(name).casefold().replace("_", " ").split())
 
 
 def find_strategy(name: Any) -> int:
     """A strategy's number, from its name or its usual abbreviation."""
-    known = {text: number for number, text in enumerate(NAMES)} | _SHORT
-    key = "-".join(str(name).casefold().replace("_", " ").split())
-    if key not in known:
+    if not is_strategy(name):
         raise OptionError(f"There is no strategy {name!r}. {suggestion(name, NAMES)}")
-    return known[key]
+    return _NUMBERS[_key(name)]
 
 
 def uses_reference(strategy: Array) -> Array:
