@@ -204,12 +204,7 @@ def _rows_of_function(
     if other := next((names for names, _ in given if names != labels), None):
         raise OptionError(f"The analysis labels its rows by {listing(labels)}, and also by {listing(other)}. Use one.")
     keys = tuple({spelled(key): key for _, keys in given for key in keys}.values())
-    values = np.full(len(keys), np.nan)
-    if implied is not None and set(implied.labels) <= set(labels):
-        known = dict(zip(map(spelled, implied.keys), implied.values, strict=True))
-        columns = [labels.index(name) for name in implied.labels]
-        values = np.array([known.get(spelled(tuple(key[index] for index in columns)), np.nan) for key in keys])
-    return labels, keys, values
+    return labels, keys, np.full(len(keys), np.nan) if implied is None else implied.of_rows(labels, keys)
 
 
 def _stated_truth(truth: Any, implied: Array) -> Array:

@@ -1,5 +1,6 @@
 """The true values of means, contrasts and coefficients in a simulated trial."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ from followup.design import Formula, read_inputs
 from followup.design.design import compute_outcome
 from followup.likelihood.model import build_model
 from followup.linalg import Array
-from followup.simulation.questions import Coding, Key, Question, label_names, row_keys
+from followup.simulation.questions import Coding, Key, Question, label_names, row_keys, spelled
 from followup.simulation.source import Source
 
 ROUNDING = 1e-11
@@ -20,6 +21,15 @@ class Truth:
     keys: tuple[Key, ...]
     values: Array  # NaN if the formula's outcome is not on the scale of the trial's means
     coding: Coding
+    variables: frozenset[str]  # the columns of the model
+
+    def of_rows(self, labels: Sequence[str], keys: Sequence[Key]) -> Array:
+        """The values for another table's rows. One that is split by a further variable estimates something else."""
+        if not set(self.labels) <= set(labels) or self.variables & (set(labels) - set(self.labels)):
+            return np.full(len(keys), np.nan)
+        known = dict(zip(map(spelled, self.keys), self.values, strict=True))
+        columns = [labels.index(name) for name in self.labels]
+        return np.array([known.get(spelled(tuple(key[index] for index in columns)), np.nan) for key in keys])
 
 
 def find_truth(source: Source, formula: Formula, question: Question, structure: str | None) -> Truth:
@@ -47,4 +57,4 @@ def find_truth(source: Source, formula: Formula, question: Question, structure: 
         values = np.array(
             [0.0 if abs(v) < ROUNDING * r else float(f"{v:.11g}") for v, r in zip(values, reach, strict=True)]
         )
-    return Truth(label_names(rows), row_keys(rows), values, Coding.of(design))
+    return Truth(label_names(rows), row_keys(rows), values, Coding.of(design), frozenset(design.columns))
