@@ -1,4 +1,4 @@
-"""One way to ask a fit or a posterior for numbers, which keeps the notes that they raise."""
+"""One way to ask a fit or a posterior for numbers."""
 
 import warnings
 from collections.abc import Iterator
@@ -30,26 +30,23 @@ class Estimator:
         self.design: Design = result.design
         self.draws: int = 0 if isinstance(result, Fit) else result.n_draws
         self.source = "prior" if self.draws and result.settings.prior_only else "posterior"
-        self.notes: list[str] = list(result.notes)
 
     @property
     def name(self) -> str:
         return self.source.capitalize() if self.draws else f"{self.result.method.upper()} fit"
 
-    def table(self, rows: Estimands, *, keep_notes: bool = True) -> pd.DataFrame:
+    def table(self, rows: Estimands) -> pd.DataFrame:
+        """A posterior's table has its notes in `attrs`."""
         if not self.draws:
             return self.result.table(rows, level=self.level)
         from followup.bayes.effects import effect_table
 
-        table = effect_table(self.result, rows, level=self.level, threshold=0.0)
-        self.notes += [note for note in table.attrs["notes"] if keep_notes and note not in self.notes]
-        return table
+        return effect_table(self.result, rows, level=self.level, threshold=0.0)
 
-    def quantities(self, rows: Estimands, *, keep_notes: bool = True) -> list[Quantity]:
-        records = self.table(rows, keep_notes=keep_notes).to_dict("records")
-        return [Quantity.of_row(record, self.level, self.draws, self.source) for record in records]
+    def quantities(self, table: pd.DataFrame) -> list[Quantity]:
+        return Quantity.of_rows(table, self.level, self.draws, self.source)
 
     def multiples(self, L: Array) -> list[Quantity]:
         """For rows that are multiples of single coefficients, whose notes the result has already."""
         rows = Estimands([("row", range(len(L)))], L, np.zeros(len(L), dtype=np.intp), np.ones(len(L), dtype=bool))
-        return self.quantities(rows, keep_notes=False)
+        return self.quantities(self.table(rows))

@@ -58,6 +58,10 @@ class Wording:
         telling = len(text) > 3 and text.casefold() not in _SAY_NOTHING_ALONE and any(map(str.isalpha, text))
         return text if bare and telling else f"{name} = {text}"
 
+    def visit(self, column: str, value: Any) -> str:
+        """As in "at week 8" or "at Week 8"."""
+        return self.setting(column, value, bare=True).replace(f"{self.name(column)} = ", f"{self.name(column)} ", 1)
+
 
 def wording_for_models(inputs: Sequence[Inputs], labels: Labels, units: Units) -> Wording:
     columns: dict[str, Column | None] = {}

@@ -49,7 +49,7 @@ class AnalysisReader:
     def labels(self) -> list[str]:
         return list(self.table.columns[: list(self.table.columns).index("estimate")])
 
-    @property
+    @cached_property
     def others(self) -> list[Any]:
         """The arm in each row of the contrasts."""
         imputed = self.analysis.imputed
@@ -62,20 +62,21 @@ class AnalysisReader:
         if not self.compares_arms or len(self.labels) < 2:
             return [True] * len(self.table)
         visits = self.table[self.labels[1]]
-        final = self.analysis.imputed.visits[-1]
+        imputed = self.analysis.imputed
+        final = imputed.visits[-1] if self.labels[1] == imputed.visit else visits.iloc[-1]
         return (visits == final).tolist() if (visits == final).any() else [True] * len(visits)
 
     @cached_property
     def sentences(self) -> list[str]:
         """One for each row of the table."""
         imputed, wording, said = self.analysis.imputed, self.wording, []
-        for place, row in enumerate(self.table.to_dict("records")):
-            quantity = Quantity.of_row(row, self.level)
+        quantities = Quantity.of_rows(self.table, self.level)
+        for place, (row, quantity) in enumerate(zip(self.table.to_dict("records"), quantities, strict=True)):
             if not self.compares_arms:
                 name = ", ".join(f"{label} {row[label]}" for label in self.labels)
                 said.append(f"The pooled value for {name} {Outcome('').level_of(quantity)}.")
                 continue
-            cell = [wording.setting(name, row[name], bare=True) for name in self.labels[1:]]
+            cell = [wording.visit(name, row[name]) for name in self.labels[1:]]
             arms = [wording.setting(imputed.arm, arm, bare=True) for arm in (self.others[place], imputed.reference)]
             said.append(contrast_sentence(self.outcome, quantity, cell, *arms))
         return said
@@ -127,7 +128,7 @@ class ImputationReader:
     def tipping_sentence(self, point: TippingPoint) -> str:
         imputed, wording = point.analysis.imputed, self.wording
         arm, reference = (wording.setting(imputed.arm, each, bare=True) for each in (point.arm, point.reference))
-        visit = wording.setting(imputed.visit, point.visit, bare=True)
+        visit = wording.visit(imputed.visit, point.visit)
         what = f"the difference between {arm} and {reference} at {visit}"
         what = "the analysis function's estimate" if point.analysis.formula is None else what
         alpha, side = f"{1 - point.level:.6g}", "" if point.alternative == "two-sided" else "one-sided "

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import cycle
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from followup.design import Design
 from followup.design.factors import as_factor
@@ -44,14 +46,25 @@ class ModelReader:
         return describe_outcome(self.design.formula.outcome, self.wording)
 
     @cached_property
+    def contrast_table(self) -> pd.DataFrame:
+        assert self.focus is not None
+        rows, focus = self.focus.contrasts(self.design), self.focus
+        names = contrast_names(self.wording, focus.arm, focus.others, focus.reference)
+        labels = [("contrast", names * (len(rows.L) // len(names))), *rows.labels[1:]]
+        return self.estimator.table(replace(rows, labels=labels))
+
+    @cached_property
     def contrasts(self) -> list[Contrast]:
         if self.focus is None:
             return []
-        rows, others = self.focus.contrasts(self.design), self.focus.others
-        return [
-            Contrast(others[index % len(others)], {name: values[index] for name, values in rows.labels[1:]}, quantity)
-            for index, quantity in enumerate(self.estimator.quantities(rows))
-        ]
+        table, others, by = self.contrast_table, self.focus.others, self.focus.by
+        cells = [dict(zip(by, row[1:], strict=False)) for row in table.itertuples(index=False)]
+        return list(map(Contrast, cycle(others), cells, self.estimator.quantities(table)))
+
+    @property
+    def notes(self) -> list[str]:
+        own = self.contrast_table.attrs.get("notes", ()) if self.focus else ()
+        return list(dict.fromkeys([*self.estimator.result.notes, *own]))
 
     @cached_property
     def leading(self) -> list[Contrast]:
@@ -66,7 +79,9 @@ class ModelReader:
     def say(self, contrast: Contrast) -> str:
         assert self.focus is not None
         focus, wording = self.focus, self.wording
-        cell = [wording.setting(name, value, bare=name == focus.time) for name, value in contrast.cell.items()]
+        cell = [
+            (wording.visit if name == focus.time else wording.setting)(name, x) for name, x in contrast.cell.items()
+        ]
         arms = [wording.setting(focus.arm, level, bare=True) for level in (contrast.level, focus.reference)]
         return contrast_sentence(self.outcome, contrast.quantity, cell, *arms)
 
@@ -98,8 +113,7 @@ class ModelReader:
     @cached_property
     def coefficient_readings(self) -> list[Reading]:
         term = self.design.formula.covariance
-        bare = [term.visit if term else None, *([self.focus.arm, self.focus.time] if self.focus else [])]
-        words = Steps(self.design, self.wording, bare)
+        words = Steps(self.design, self.wording, self.focus.arm if self.focus else None, term.visit if term else None)
         readings = read_coefficients(self.design, words, self.outcome, self.estimator.multiples)
         if self.estimator.draws and self.estimator.result.draws.sites is not None:
             site = self.estimator.result.draws.sites.name
@@ -168,11 +182,10 @@ class ModelsReader:
 
     @property
     def notes(self) -> list[str]:
-        """Tables raise notes too, so ask for these last."""
         return [
             f"{name}: {note}" if len(self.models) > 1 else note
             for model, name in zip(self.models, self.names, strict=True)
-            for note in model.estimator.notes
+            for note in model.notes
         ]
 
     def guide(self) -> list[str]:
@@ -192,10 +205,15 @@ class ModelsReader:
         return [*said, *under(NOTES, self.notes), *under(GUIDE, self.guide())]
 
 
+def contrast_names(wording: Wording, arm: str, others: Sequence[Any], reference: Any) -> list[str]:
+    origin = wording.setting(arm, reference, bare=True)
+    return [f"{wording.setting(arm, level, bare=True)} vs {origin}" for level in others]
+
+
 def contrast_sentence(outcome: Outcome, quantity: Quantity, cell: list[str], arm: str, reference: str) -> str:
     if not quantity.known:
         return sentence(cell, f"the data do not determine how {arm} differs from {reference}:", "it is not estimable")
-    if quantity.estimate == quantity.spread == 0:
+    if quantity.estimate == quantity.lower == quantity.upper == 0:
         return sentence(cell, f"the model allows no difference between {arm} and", reference)
     return sentence(cell, outcome.mean, outcome.comparison(quantity, f"for {arm}", f"for {reference}"))
 
@@ -204,7 +222,8 @@ def confidence_guide(level: float) -> list[str]:
     share = numbers.percent(level)
     return [
         f"A {share} confidence interval comes from a method that covers the true value in {share} of studies like "
-        "this one, if the model holds. A difference can be real although its interval allows none.",
+        "this one, if the model holds. An interval that includes zero (for a ratio, 1) is no proof that "
+        "there is no difference.",
         "A p-value is the chance of an estimate at least this far from no difference, in either direction, if there "
         "were none. It is not the probability that there is none.",
         "The intervals and p-values in these sentences are not adjusted for multiple comparisons.",

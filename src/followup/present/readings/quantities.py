@@ -2,11 +2,12 @@
 
 import ast
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import e, isnan, log
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from followup.design.expressions import Expression
 from followup.present import numbers
@@ -20,7 +21,7 @@ class Quantity:
     """One row of a fit's or a posterior's table."""
 
     estimate: float
-    spread: float
+    spread: float  # sets the rounding
     lower: float
     upper: float
     level: float
@@ -37,9 +38,20 @@ class Quantity:
             return cls(row["estimate"], row["std_error"], *limits, p_value=row["p_value"])
         return cls(row["mean"], row["sd"], *limits, None, row["median"], row["prob_below"], draws, source)
 
+    @classmethod
+    def of_rows(cls, table: pd.DataFrame, level: float, draws: int = 0, source: str = "posterior") -> "list[Quantity]":
+        """Rounded alike, as the rows of the table are."""
+        found = [cls.of_row(row, level, draws, source) for row in table.to_dict("records")]
+        spreads = numbers.shared_spreads(each.spread for each in found)
+        return [replace(each, spread=spread) for each, spread in zip(found, spreads, strict=True)]
+
     @property
     def known(self) -> bool:
         return not isnan(self.estimate)
+
+    @property
+    def verb(self) -> str:
+        return "is an estimated" if self.source == "posterior" else "is a priori"
 
     @property
     def interval(self) -> str:
@@ -75,7 +87,7 @@ class Outcome:
     def level_of(self, quantity: Quantity) -> str:
         """As in "is an estimated 3.1 points (95% confidence interval 2.0 to 4.2)"."""
         _, value, limits = self.shown(quantity)
-        return f"is an estimated {f'{value} {self.unit}'.rstrip()} ({quantity.interval} {limits})"
+        return f"{quantity.verb} {f'{value} {self.unit}'.rstrip()} ({quantity.interval} {limits})"
 
     def comparison(self, quantity: Quantity, where: str, against: str | None = None) -> str:
         """As in "is an estimated 3.1 points lower for A than for B (difference -3.1; 95% ...)"."""
@@ -95,7 +107,7 @@ class Outcome:
             details.append(numbers.p_statement(quantity.p_value, 1 - quantity.level))
         if isnan(quantity.lower):
             details[1] = "no interval was computed"
-        return f"is an estimated {size} ({'; '.join(details)})"
+        return f"{quantity.verb} {size} ({'; '.join(details)})"
 
 
 def describe_outcome(outcome: Expression, wording: Wording) -> Outcome:

@@ -31,10 +31,10 @@ class Step:
 
 
 class Steps:
-    """The words for the features of one model. `bare` names the columns whose levels speak for themselves."""
+    """The words for the features of one model. The levels of `arm` and `visit` speak for themselves."""
 
-    def __init__(self, design: Design, wording: Wording, bare: Sequence[str | None]) -> None:
-        self._design, self._wording, self._bare = design, wording, bare
+    def __init__(self, design: Design, wording: Wording, arm: str | None, visit: str | None) -> None:
+        self._design, self._wording, self._arm, self._visit = design, wording, arm, visit
         self._distinct: dict[str, Array] = {}
 
     def level(self, feature: Feature, value: Any) -> str:
@@ -45,8 +45,12 @@ class Steps:
                 pass
             case _:
                 return f"{feature.name} = {value}"
-        column = feature.expression.variables[0]
-        return self._wording.setting(column, value, bare=column in self._bare)
+        return self._setting(feature.expression.variables[0], value)
+
+    def _setting(self, column: str, value: Any) -> str:
+        if column == self._visit:
+            return self._wording.visit(column, value)
+        return self._wording.setting(column, value, bare=column == self._arm)
 
     def between_levels(self, feature: Feature, value: Any) -> Step:
         levels = feature.levels or ()
@@ -63,8 +67,8 @@ class Steps:
             return None
         if len(values) == 2:
             start, end = _at(feature, column, values)[:, 0]
-            origin, to = (wording.setting(column, value) for value in values)
-            reason = f"{feature.name} is {short(start)} in one group and {short(end)} in the other"
+            origin, to = (self._setting(column, value) for value in values)
+            reason = f"the two values of {feature.name} are {short(start)} and {short(end)}"
             return Step(start, end, to, origin, reason) if start != end else None
         if feature.expression.is_column:
             return Step(0, 1, f"{name} is {wording.amount(column, '1')} higher")
@@ -95,7 +99,7 @@ class Steps:
                     remark = "its mean in the rows used" if value == mean != 0 else _place(value, values)
                     exact = np.isclose(value, float(f"{value:.4g}"), rtol=TOLERANCE, atol=0)
                     shown = float(f"{value:.{4 if exact else 6}g}")
-                    return self._wording.setting(column, shown) + (f" ({remark})" if remark else "")
+                    return self._setting(column, shown) + (f" ({remark})" if remark else "")
         if len(features) > 1 or features[0].width > 1:
             return None
         remark = _place(0.0, np.unique(features[0].compute(self._design.columns)))

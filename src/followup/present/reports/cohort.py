@@ -11,16 +11,16 @@ from followup.design.factors import Factor, as_factor, spelling
 from followup.errors import listing
 from followup.present import numbers
 from followup.present.focus import Focus, is_subject_level
-from followup.present.reports.document import Block, Paragraph, Table
+from followup.present.reports.document import Table
 from followup.present.reports.tabulating import MOST_ROWS, tabulate
 from followup.present.wording import Wording
 from followup.tables import describe
 
-MOST_IDS = 20
+MOST_IDS = 40
 MOST_ARMS = 4
 
 
-def who_was_used(exclusions: Exclusions, inputs: Inputs, used: pd.Index, rows: Any = None) -> list[Block]:
+def who_was_used(exclusions: Exclusions, inputs: Inputs, used: pd.Index, rows: Any = None) -> str:
     """`used` are the subjects, and `rows` the positions of the rows where the model has no subjects."""
     text = str(exclusions)
     if (term := inputs.formula.covariance) is not None:
@@ -28,9 +28,27 @@ def who_was_used(exclusions: Exclusions, inputs: Inputs, used: pd.Index, rows: A
         lost, noun = listed[~listed.isin(used)], term.subject
     else:
         lost, noun = np.setdiff1d(np.arange(len(inputs.subject)), rows) + 1, "row"
-    if len(lost):
+    if 0 < len(lost) <= MOST_IDS:
         text += f" Left out altogether: {noun} {listing(map(spelling, lost), most=MOST_IDS)}."
-    return [Paragraph(text)]
+    return text
+
+
+def left_out_by_arm(design: Design, focus: Focus | None, wording: Wording) -> str:
+    """Exclusions that fall on one arm are what a reader looks for."""
+    if focus is None or not design.exclusions.subjects_left_out or not _splits(design, focus):
+        return ""
+    inputs, parts = design.inputs, []
+    codes = as_factor(inputs.columns[focus.arm]).with_levels(focus.levels).codes
+    used = inputs.subject[design.layout.rows]
+    for code, level in enumerate(focus.levels):
+        listed = np.unique(inputs.subject[(codes == code) & (inputs.subject >= 0)])
+        lost = np.count_nonzero(~np.isin(listed, used))
+        parts.append(f"{lost:,} of {len(listed):,} for {wording.setting(focus.arm, level, bare=True)}")
+    return f" Subjects left out: {numbers.joined(parts)}."
+
+
+def _splits(design: Design, focus: Focus) -> bool:
+    return len(focus.levels) <= MOST_ARMS and is_subject_level(design, focus.arm)
 
 
 def observed(design: Design, focus: Focus | None, wording: Wording) -> list[Table]:
@@ -46,7 +64,7 @@ def observed(design: Design, focus: Focus | None, wording: Wording) -> list[Tabl
 def _by_visit(design: Design, visit: str, focus: Focus | None, wording: Wording) -> Table:
     layout, outcome = design.layout, design.formula.outcome.name
     arm, titles = np.zeros(len(layout.subjects), dtype=np.intp), ["All"]
-    if focus is not None and len(focus.levels) <= MOST_ARMS and is_subject_level(design, focus.arm):
+    if focus is not None and _splits(design, focus):
         arm[layout.cells // len(layout.visits)] = as_factor(design.columns[focus.arm]).with_levels(focus.levels).codes
         titles = [wording.setting(focus.arm, level, bare=True) for level in focus.levels]
     spread = float(design.y[layout.observed].std()) / 10

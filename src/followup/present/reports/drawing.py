@@ -1,12 +1,13 @@
 """The figures of `plot`, as blocks of a report."""
 
 import io
-from inspect import signature
 from typing import Any
 
 from followup.errors import FollowupError
 from followup.present.reports.document import Block, Figure, Paragraph
 from followup.present.wording import Wording
+
+_UNLABELLED = ("trace", "prior_posterior", "power")
 
 
 def draw(name: str, wording: Wording, *arguments: Any, about: str = "", **options: Any) -> Block:
@@ -16,7 +17,7 @@ def draw(name: str, wording: Wording, *arguments: Any, about: str = "", **option
     from followup.present import plot
 
     function = getattr(plot, name)
-    if "labels" in signature(function).parameters:
+    if name not in _UNLABELLED:
         options |= {"labels": wording.labels, "units": wording.units}
     try:
         figure = function(*arguments, **options)

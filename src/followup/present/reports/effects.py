@@ -1,7 +1,7 @@
 """Tables of coefficients, means and contrasts, alike for fits, posteriors and pooled analyses."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -37,28 +37,22 @@ def effect_table(
         shown = ["mean", "sd", "lower", "upper", *["prob_below"] * tested]
         interval = f"{share} CrI" if source == "posterior" else f"{share} interval"
         key = [f"Mean and SD are those of the {source}{'; CrI, central credible interval' * (source == 'posterior')}."]
-    table = frame[leading + shown].copy()
-    if undo is not None and undo.base is not None:
-        heading = "Ratio" if tested else "Geometric mean"
-        table[heading] = np.nan  # filled in below, as text
-    if table[shown[0]].isna().any():
+    if frame[shown[0]].isna().any():
         key.append(f"{numbers.EMPTY}, not estimable.")
-    made = tabulate(
-        caption, table, wording, labels=labels, interval=interval, draws=draws, note=" ".join([*key, *notes])
+    key += ["FMI, fraction of missing information; MCSE, Monte Carlo standard error."] * ("fmi" in shown)
+    key += ["P(<0), the probability of a value below zero."] * ("prob_below" in shown)
+    note = " ".join([*key, *notes])
+    table = tabulate(caption, frame[leading + shown], wording, labels=labels, interval=interval, draws=draws, note=note)
+    table = rename(table, prob_below="P(<0)")
+    if undo is None or undo.base is None:
+        return table
+    cells = [
+        "{1} ({2})".format(*undo.shown(quantity)) if quantity.known else numbers.EMPTY
+        for quantity in Quantity.of_rows(frame.head(len(table.rows)), level, draws)
+    ]
+    return replace(
+        table,
+        header=[*table.header, f"{'Ratio' if tested else 'Geometric mean'} ({interval})"],
+        rows=[[*row, cell] for row, cell in zip(table.rows, cells, strict=True)],
+        numeric=[*table.numeric, True],
     )
-    if undo is not None and undo.base is not None:
-        undone = [_undone(undo, row, level, draws) for row in frame.head(len(made.rows)).to_dict("records")]
-        rows = [[*row[:-1], cell] for row, cell in zip(made.rows, undone, strict=True)]
-        made = Table(caption, [*made.header[:-1], f"{heading} ({interval})"], rows, made.numeric, made.note)
-    return rename(made, prob_below="P(< 0)")
-
-
-def contrast_names(wording: Wording, arm: str, others: Sequence[Any], reference: Any) -> list[str]:
-    origin = wording.setting(arm, reference, bare=True)
-    return [f"{wording.setting(arm, level, bare=True)} vs {origin}" for level in others]
-
-
-def _undone(outcome: Outcome, row: Any, level: float, draws: int) -> str:
-    quantity = Quantity.of_row(row, level, draws)
-    _, value, limits = outcome.shown(quantity)
-    return f"{value} ({limits})" if quantity.known else numbers.EMPTY

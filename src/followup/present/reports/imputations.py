@@ -6,10 +6,11 @@ import pandas as pd
 
 from followup.dropout import TippingPoint
 from followup.present.readings.imputations import AnalysisReader, ImputationReader
+from followup.present.readings.models import contrast_names
 from followup.present.reports import cohort
 from followup.present.reports.document import Block, Content, Facts, Items, Paragraph, Subheading, Table
 from followup.present.reports.drawing import draw
-from followup.present.reports.effects import contrast_names, effect_table
+from followup.present.reports.effects import effect_table
 from followup.present.reports.tabulating import rename, tabulate
 from followup.present.wording import Wording
 
@@ -31,7 +32,8 @@ def add_imputations(content: Content, reader: ImputationReader) -> str:
     for each in analyses:
         trial = each.analysis.imputed.trial
         who = cohort.who_was_used(each.analysis.exclusions, trial.given, trial.subjects)
-        content.data += [block for block in [*who, _counts(each)] if block not in content.data]
+        blocks: list[Block] = [Paragraph(who), _counts(each)]
+        content.data += [block for block in blocks if block not in content.data]
     _add_model(content, reader)
     alike = all(
         each.compares_arms and each.outcome == first.outcome and each.labels == first.labels for each in analyses
@@ -114,7 +116,7 @@ def _curve(point: TippingPoint, wording: Wording) -> Table:
     imputed = point.analysis.imputed
     arm, visit = (
         wording.setting(imputed.arm, point.arm, bare=True),
-        wording.setting(imputed.visit, point.visit, bare=True),
+        wording.visit(imputed.visit, point.visit),
     )
     caption = f"Under {imputed.strategy}. The result at {visit} as the imputed outcomes for {arm} are shifted."
     notes = ["Tests and intervals are one-sided."] * (point.alternative != "two-sided")

@@ -1,18 +1,19 @@
 """The sections of a report on fits and posteriors."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from followup.design import estimands
-from followup.design.factors import Factor
+from followup.design.factors import Factor, as_factor
 from followup.present import numbers
+from followup.present.focus import is_subject_level
 from followup.present.readings.models import MOST_CONTRASTS, ModelReader, ModelsReader
 from followup.present.reports import checks, cohort
 from followup.present.reports.document import Block, Content, Facts, Items, Paragraph, Subheading, Table
 from followup.present.reports.drawing import draw
-from followup.present.reports.effects import contrast_names, effect_table
+from followup.present.reports.effects import effect_table
 from followup.present.reports.tabulating import side_by_side
 
 MOST_LEADING = 6
@@ -62,11 +63,16 @@ def _finding(model: ModelReader) -> list[Block]:
 
 
 def _add_data(content: Content, reader: ModelsReader) -> None:
-    described = []
+    described: list[list[Block]] = []
     for model in reader.models:
         design = model.design
         who = cohort.who_was_used(design.exclusions, design.inputs, design.layout.subjects, design.layout.rows)
-        described.append([*who, *cohort.observed(design, model.focus, model.wording)])
+        described.append(
+            [
+                Paragraph(who + cohort.left_out_by_arm(design, model.focus, model.wording)),
+                *cohort.observed(design, model.focus, model.wording),
+            ]
+        )
     if all(blocks == described[0] for blocks in described):
         content.data += described[0]
     else:
@@ -88,18 +94,15 @@ def _add_estimates(content: Content, reader: ModelsReader) -> None:
         content.estimates.append(checks.covariance_table(model, f"{name}. " * (len(reader.models) > 1)))
 
 
-def _table(model: ModelReader, caption: str, frame: pd.DataFrame, **options: object) -> Table:
+def _table(model: ModelReader, caption: str, frame: pd.DataFrame, **options: Any) -> Table:
     estimator = model.estimator
     options |= {"draws": estimator.draws, "source": estimator.source}
-    return effect_table(caption, frame, model.wording, estimator.level, **options)  # type: ignore[arg-type]
+    return effect_table(caption, frame, model.wording, estimator.level, **options)
 
 
 def _contrasts(model: ModelReader) -> Table:
     assert model.focus is not None
-    focus, wording = model.focus, model.wording
-    frame = model.estimator.table(focus.contrasts(model.design))
-    others = focus.others * (len(frame) // len(focus.others))
-    frame["contrast"] = contrast_names(wording, focus.arm, others, focus.reference)
+    focus, wording, frame = model.focus, model.wording, model.contrast_table
     caption = f"Differences in mean {wording.title(model.design.formula.outcome.name)}, the first minus the second."
     labels = list(frame.columns[1 : 1 + len(focus.by)])
     return _table(model, caption, frame, labels=labels, undo=model.outcome, notes=model.averaging())
@@ -107,14 +110,15 @@ def _contrasts(model: ModelReader) -> Table:
 
 def _means(model: ModelReader) -> Table:
     assert model.focus is not None
-    frame = model.estimator.table(model.focus.means(model.design), keep_notes=False)
+    frame = model.estimator.table(model.focus.means(model.design))
     caption = f"Least-squares means of {model.wording.title(model.design.formula.outcome.name)}."
     labels, notes = list(frame.columns[: 1 + len(model.focus.by)]), model.averaging(of_means=True)
+    notes += [note for note in frame.attrs.get("notes", ()) if note not in model.notes]
     return _table(model, caption, frame, labels=labels, tested=False, undo=model.outcome, notes=notes)
 
 
 def _coefficients(model: ModelReader) -> Table:
-    frame = model.estimator.table(estimands.coefficients(model.design), keep_notes=False)
+    frame = model.estimator.table(estimands.coefficients(model.design))
     return _table(model, f"Coefficients of the model for {model.design.formula.outcome.name}.", frame)
 
 
@@ -126,10 +130,10 @@ def _add_figures(content: Content, reader: ModelsReader) -> None:
         if (key := (design.formula.text, design.exclusions.rows_used)) in seen:
             continue
         seen.add(key)
-        shown = {"level": model.estimator.level, "about": f"{name}." * (len(reader.models) > 1)}
+        shown: dict[str, Any] = {"level": model.estimator.level, "about": f"{name}." * (len(reader.models) > 1)}
         term, predictors = design.formula.covariance, design.formula.predictors
         if focus is not None:
-            options = {"by": list(focus.by)} | ({"at": focus.at} if focus.at else {}) | shown
+            options: dict[str, Any] = {"by": list(focus.by)} | ({"at": focus.at} if focus.at else {}) | shown
             if len(model.contrasts) <= 4 * MOST_CONTRASTS:
                 over_time = not focus.by and focus.time is not None and not design.layout.own_times
                 content.figures += [
@@ -138,10 +142,12 @@ def _add_figures(content: Content, reader: ModelsReader) -> None:
                 ]
         else:
             numeric = [name for name in predictors if not isinstance(design.columns[name], Factor)]
-            curves = [n for n in numeric if n not in design.formula.labelled and len(np.unique(design.columns[n])) > 2]
+            curves = [
+                n for n in numeric if n not in design.formula.labelled and len(as_factor(design.columns[n]).levels) > 2
+            ]
             content.figures += [draw("regression", wording, result, name, **shown) for name in curves[:2]]
         if term is not None and len(design.layout.visits) > 1 and design.layout.order_known:
-            by = focus.arm if focus is not None and cohort.is_subject_level(design, focus.arm) else None
+            by = focus.arm if focus is not None and is_subject_level(design, focus.arm) else None
             content.figures.append(draw("profiles", wording, result, by=by))
             if not design.layout.own_times and (design.exclusions.rows_left_out or not design.layout.observed.all()):
                 content.figures.append(draw("dropout", wording, result, by=by))

@@ -8,7 +8,7 @@
   margin: (x: 2.25cm, top: 2.1cm, bottom: 2.3cm),
   footer: context align(center, text(9pt, fill: grey, counter(page).display("1 / 1", both: true))),
 )
-#set text(font: ("Libertinus Serif", "DejaVu Sans"), size: 10.5pt, ligatures: false, hyphenate: false)
+#set text(font: "Libertinus Serif", size: 10.5pt, ligatures: false, hyphenate: false)
 #set par(leading: 0.6em, spacing: 0.95em)
 #set list(spacing: 0.8em)
 #show heading.where(level: 1): set text(13pt)
@@ -20,13 +20,16 @@
 // A word longer than its column, such as a checksum or a long name, may break anywhere.
 #show regex("\\S{45,}"): word => word.text.clusters().map(box).join()
 
+#show regex("[<>=] [0-9]"): bound => bound.text.replace(" ", "\u{a0}")
+#show "~": set text(font: "DejaVu Sans Mono") // Libertinus's passes for a minus sign
+
 #let caption(item) = text(9.5pt)[#strong(item.label) #item.caption]
 
 #let ruled(item, size, columns) = {
   set text(size, number-width: "tabular")
-  let span((title, width)) = table.cell(
-    colspan: width, align: center, stroke: if title != "" { (bottom: 0.3pt) }, strong(title),
-  )
+  let span((title, width)) = table.cell(colspan: width, align: center, inset: (bottom: 0.1em), if title != "" {
+    block(width: 100%, inset: (bottom: 0.36em), stroke: (bottom: 0.3pt), strong(title))
+  })
   table(
     columns: columns,
     stroke: none,

@@ -101,7 +101,8 @@ def describe(
     blocks: list[Block] = [Facts(list(dict.fromkeys(facts)))]
     if command is not None:
         return [*blocks, Code(_shell_lines(command))]
-    script, names, cautions, tables_read = Script(), [], [], {}
+    script, names, tables_read = Script(), [], {}
+    cautions: list[str] = []
     for each, origin in origins:
         key = _fingerprint(origin.used) if isinstance(origin.used, Inputs) else id(each)
         if key not in tables_read:

@@ -14,7 +14,8 @@ from followup.present.wording import Wording
 
 TOP_ROWS = 25
 _HEADINGS = {"empirical_se": "Empirical SE", "model_se": "Model SE", "first_replicate": "First replicate"}
-_HEADINGS |= {name: name.capitalize() for name in ["subjects", "truth", "failed", "bias", "coverage", "power", "reason", "count"]}
+_WORDS = "subjects truth failed bias coverage power reason count"
+_HEADINGS |= {word: word.capitalize() for word in _WORDS.split()}
 
 
 def add_study(content: Content, reader: StudyReader) -> str:

@@ -12,6 +12,7 @@ from followup.present.wording import Wording
 
 MOST_ROWS = 200
 MOST_COLUMNS = 12
+_ON_ONE_SCALE = ("estimate", "std_error", "mean", "sd", "lower", "upper")
 _HEADINGS = {
     "std_error": "SE",
     "sd": "SD",
@@ -52,6 +53,8 @@ def tabulate(
     """`labels` names the columns that hold the user's levels, and `interval` heads lower and upper together."""
     shown = frame.head(MOST_ROWS)
     text = format_table(shown)
+    spread = next((name for name in ("std_error", "sd") if interval and name in shown.columns), None)
+    spreads = [] if spread is None else numbers.shared_spreads(shown[spread])  # as in the sentences
     columns: list[tuple[str, list[str], bool]] = []
     for place, (name, values) in enumerate(shown.items()):
         name, cells = str(name), text.iloc[:, place].tolist()
@@ -61,7 +64,9 @@ def tabulate(
             columns.append((wording.name(column), cells, False))
             continue
         if numeric := values.dtype.kind in "iuf":
-            if name in ("p_value", "q_value"):
+            if name in _ON_ONE_SCALE and spreads:
+                cells = [numbers.rounded([value], spread)[0] for value, spread in zip(values, spreads, strict=True)]
+            elif name in ("p_value", "q_value"):
                 cells = [numbers.p_value(value) for value in values]
             elif name in ("prob_below", "prob_above") and draws:
                 cells = [numbers.share_of_draws(value, draws) for value in values]
