@@ -22,7 +22,8 @@ def race(bench, work, formula, data, target, contrasts=None, r_formula=None, r_f
     data.to_csv(path, index=False)
     r_options = {
         "reml": options.get("method") != "ml",
-        "df": "Kenward-Roger" if kenward_roger else "Satterthwaite",
+        # mmrm takes minutes over a sandwich's Satterthwaite df, so it is let off them; we compute them.
+        "df": "Kenward-Roger" if kenward_roger else "Residual" if "vcov" in options else "Satterthwaite",
         "vcov": "Kenward-Roger-Linear" if kenward_roger else R_VCOV.get(options.get("vcov"), "Asymptotic"),
         "factors": [term.subject, *r_factors],
         "contrasts": contrasts and "~ {} | {}".format(*contrasts),

@@ -40,6 +40,7 @@ def test_numbered_visits_are_ordered_by_number(dtype):
     labels = data["visit"].str.replace("V", "VISIT").astype(dtype)
     fit = fu.fit("y ~ visit + ar1(visit | id)", data.assign(visit=labels))
     assert list(fit.covariance.index) == [f"VISIT{number}" for number in range(1, 12)]
+    assert fit.means("visit")["visit"].tolist() == list(fit.covariance.index)
     assert "VISIT9, VISIT10, VISIT11" in repr(fit)
     assert fit.loglik == pytest.approx(fu.fit("y ~ C(week) + ar1(week | id)", data).loglik)
 
@@ -90,6 +91,12 @@ def test_a_visit_that_nobody_attended_keeps_its_lag_and_has_no_column(declared_b
     assert not any("V2" in term for term in fit.coefficients()["term"])
     assert fit.correlation.loc["V1", "V3"] == pytest.approx(fit.correlation.loc["V3", "V4"] ** 2)
     assert fit.loglik == pytest.approx(fu.fit("y ~ arm * visit + sp_exp(step | id)", data).loglik)
+
+
+@pytest.mark.parametrize("levels", [["Placebo", "drug"], ["Dose 10", "Dose 5"], ["b", "a"]])
+def test_a_categorical_keeps_its_reference_level(levels):
+    arm = pd.Categorical.from_codes((DATA["arm"] == "b").astype(int), levels)
+    assert fu.fit("y ~ arm", DATA.assign(arm=arm)).coefficients()["term"][1] == f"arm[T.{levels[1]}]"
 
 
 def test_two_rows_for_a_subject_and_visit_are_named():

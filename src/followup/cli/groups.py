@@ -40,11 +40,11 @@ def items(values: Iterable[str] | None) -> list[str]:
     return [item.strip() for item in given[0].split(",") if item.strip()] if len(given) == 1 else given
 
 
-def pairs(flag: str, values: Iterable[str] | None) -> dict[str, str]:
+def pairs(flag: str, values: Iterable[str] | None, split: Callable[..., Any] = str.partition) -> dict[str, str]:
     """A mapping from a repeated NAME=VALUE flag."""
     result = {}
     for text in values or ():
-        name, equals, value = (part.strip() for part in text.partition("="))
+        name, equals, value = (part.strip() for part in split(text, "="))
         if not (name and equals):
             raise OptionError(f"{flag} takes NAME=VALUE, not {text!r}.")
         if name in result:

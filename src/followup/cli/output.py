@@ -94,7 +94,7 @@ class Reading:
     explain: Annotated[bool, switch("--explain", "Say in plain sentences what the numbers mean.")] = False
     report: Annotated[Path | None, flag("OUT", "Write a report: .html or .pdf.")] = None
     title: Annotated[Text, flag("TEXT", "The report's title.")] = None
-    label: Annotated[Texts, flag("NAME=TEXT", "What to call a column in sentences and reports.")] = None
+    label: Annotated[Texts, flag("NAME=TEXT", "What to call a column, or with NAME=LEVEL=TEXT a level.")] = None
     units: Annotated[Texts, flag("NAME=UNIT", "The unit of a column: iop=mmHg. A bare unit is the outcome's.")] = None
 
     def check(self, inputs: Iterable[Path | None]) -> None:
@@ -114,7 +114,9 @@ class Reading:
 
         bare = self.units is not None and len(self.units) == 1 and "=" not in self.units[0]
         units = self.units[0] if bare and self.units else pairs("--units", self.units)
-        options = focus | given(level=self.level, labels=pairs("--label", self.label) or None, units=units or None)
+        options = focus | given(
+            level=self.level, labels=pairs("--label", self.label, str.rpartition) or None, units=units or None
+        )
         if self.explain:
             page.sentences += present.explain(result, **options).sentences
         if self.report is not None:

@@ -39,9 +39,7 @@ def read_column(series: pd.Series, kind: Kind = "either") -> Column:
         _refuse_near_twins(factor, name)
     if dtype.kind in "mM":
         return factor.with_levels(sorted(factor.levels))
-    if factor.ordered or (declared and list(factor.levels) != sorted(factor.levels, key=str)):
-        return factor
-    return factor.with_levels(natural_order(factor.levels))
+    return factor if declared else factor.with_levels(natural_order(factor.levels))
 
 
 def read_labels(series: pd.Series) -> tuple[Array, pd.Index]:

@@ -64,7 +64,11 @@ def read_inputs(
     else:
         subject, subjects = read_labels(frame[term.subject])
         visit = _order_visits(as_factor(columns[term.visit]), term.visit, visit_order)
-        if visit_order is not None and isinstance(columns[term.visit], Factor):
+        column = columns[term.visit]
+        # Levels that are merely alphabetical follow the visits; any other order is the user's choice of reference.
+        if isinstance(column, Factor) and (
+            visit_order is not None or list(column.levels) == sorted(column.levels, key=str)
+        ):
             columns[term.visit] = visit
         group = single if term.group is None else as_factor(columns[term.group])
         _check_one_row_a_visit(term, subject, subjects, visit)
@@ -90,7 +94,9 @@ def _order_visits(visit: Factor, name: str, stated: Sequence[Any] | None) -> Fac
     if visit.ordered:
         return visit
     # An unused level such as "Baseline" must not hide the order of the visits that are there.
-    numbered = by_number(visit.levels) or by_number(visit.used_levels())
+    used = visit.used_levels()
+    kept = [level for level in visit.levels if any(map(str.isdigit, str(level))) or level in used]
+    numbered = by_number(kept) or by_number(used)
     return visit if numbered is None else replace(visit.with_levels(numbered), ordered=True)
 
 
