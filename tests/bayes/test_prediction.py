@@ -192,3 +192,15 @@ def test_limits_are_stated(data, monkeypatch):
         assert "log_likelihood" not in post.to_arviz().children
     with pytest.raises(fu.OptionError, match="each chain holds 500"):
         post.predict(draws=501)
+
+
+@pytest.mark.parametrize("options", [{}, {"site": "site", "errors": "student-t"}])
+def test_sampled_predictions_of_outcomes_withheld_at_random_are_calibrated(options):
+    truth = {"n": 600, "sites": 12, "site_sd": 2} | ({"t_df": 4} if options else {"site_sd": 0})
+    complete, held = (trial(dropout=dropout, **truth) for dropout in (0, fu.Dropout(0.5, previous=1.5)))
+    found = fu.sample(US, held, draws=300, seed=1, **options).predict_missed()
+    last = (found.rows["visit"] == "V3").to_numpy()  # one row a subject, so that the ranks are independent
+    withheld = found.rows[last].drop(columns="y").merge(complete, on=["subject", "visit"])["y"].to_numpy()
+    ranks = (found.draws[..., last] < withheld).mean(axis=(0, 1))
+    assert len(ranks) > 300
+    assert stats.kstest(ranks, "uniform").pvalue > 1e-5

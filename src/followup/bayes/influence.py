@@ -89,8 +89,8 @@ def shift_notes(names: Sequence[str], alone: Mapping[str, Array], posterior: Map
     for row in rows[:MOST_SENTENCES]:
         digits = int(np.clip(1 - np.floor(np.log10(alone["sd"][row])), 0, 20))
         note = (
-            f"The prior has moved {names[row]} from {alone['mean'][row]:.{digits}f}, which the data alone give, "
-            f"to {posterior['mean'][row]:.{digits}f}: {distance[row]:.1f} standard errors."
+            f"The prior has moved {names[row]} from {alone['mean'][row]:z.{digits}f}, which the data alone give, "
+            f"to {posterior['mean'][row]:z.{digits}f}: {distance[row]:.1f} standard errors."
         )
         if decisive[row]:
             before, after = ("covers", "excludes") if covered[row] else ("excludes", "covers")
