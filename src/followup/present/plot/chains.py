@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.lines import Line2D
 
 from followup.bayes import diagnostics
@@ -12,7 +13,7 @@ from followup.present.plot.drawn import Chosen, Drawn, choose
 from followup.present.plot.sheet import Chart, Sheet
 from followup.present.plot.style import BLUE, GUIDE, INK, MAX_SERIES, PALE, line_style, styled
 
-TRACE_POINTS = 900  # of one chain across the whole width
+TRACE_POINTS = 750  # of one chain across the whole width
 RANK_BINS = 20
 
 
@@ -26,16 +27,22 @@ def trace(post: Any, names: Chosen = None) -> Chart:
     drawn = choose(post, names)
     sheet = drawn.sheet()
     chains, length = drawn.draws(drawn.names[0]).shape
+    # Dashes are lost in a jagged line, so here the chains differ in lightness.
+    styles = [
+        {"color": colour} for colour in colormaps["viridis"](np.linspace(0.05 if chains > 1 else 0.35, 0.85, chains))
+    ]
     step = -(-length * sheet.columns // TRACE_POINTS)
     for axes, name in zip(sheet.panels, drawn.names, strict=True):
         for chain, values in enumerate(drawn.draws(name)):
-            axes.plot(np.arange(1, length + 1, step), values[::step], **line_style(chain), linewidth=0.55, alpha=0.85)
+            axes.plot(
+                np.arange(1, length + 1, step), values[::step], **styles[chain], linewidth=0.5, alpha=0.8, zorder=-chain
+            )
         axes.set_xlim(0, length)
         marks.count_axis(axes.xaxis, 4 if sheet.columns < 3 else 2)
     sheet.share("x")
     sheet.name_axes("Draw", "")
     _add_diagnostics(sheet, drawn)
-    _name_chains(sheet, chains)
+    _name_chains(sheet, styles)
     if step > 1:
         sheet.note(f"One draw in {step:,} is shown. R-hat and the bulk effective sample size (ESS) are of all draws.")
     return sheet.finish("Draws after warmup. Chains that have mixed overlap in one level band, with no trend.")
@@ -87,7 +94,7 @@ def autocorrelation(post: Any, names: Chosen = None, *, lags: int = 30) -> Chart
     sheet.share("xy")
     sheet.name_axes("Lag", "Autocorrelation" if sheet.height > 1 else "Correlation")
     _add_diagnostics(sheet, drawn)
-    _name_chains(sheet, len(found))
+    _name_chains(sheet, [line_style(chain) for chain in range(len(found))])
     return sheet.finish("Autocorrelation within each chain. The sooner it falls to zero, the more each draw tells.")
 
 
@@ -97,7 +104,7 @@ def _add_diagnostics(sheet: Sheet, drawn: Drawn) -> None:
         axes.set_title(f"{name}\n{judged}", fontsize=text.SMALL if sheet.columns < 4 else text.SMALL - 1)
 
 
-def _name_chains(sheet: Sheet, chains: int) -> None:
-    if 1 < chains <= MAX_SERIES:
-        handles = [Line2D([], [], **line_style(chain)) for chain in range(chains)]
-        sheet.legend(handles, [f"Chain {chain + 1}" for chain in range(chains)])
+def _name_chains(sheet: Sheet, styles: list[dict[str, Any]]) -> None:
+    if 1 < len(styles) <= MAX_SERIES:
+        handles = [Line2D([], [], **style) for style in styles]
+        sheet.legend(handles, [f"Chain {chain + 1}" for chain in range(len(styles))])

@@ -15,7 +15,6 @@ from followup.present.plot.style import BLUE, GUIDE, INK, PALE, styled
 from followup.present.wording import Labels, Units
 
 NAME = "Normalized residual"
-TREND_BINS = 10
 
 
 @styled
@@ -49,7 +48,7 @@ def residuals(fit: Any, *, labels: Labels = None, units: Units = None) -> Chart:
         _trend(last, fitted, np.abs(z))
         last.set(xlabel=against.get_xlabel(), ylabel=f"Absolute {NAME.lower()}", title="D. Size")
         sheet.note("A and D: the line joins the means of bins.")
-    sheet.note(thinned)
+    sheet.note(thinned, "B: points that others would cover are left out." * (len(z) > marks.MAX_VECTOR_POINTS))
     return sheet.finish(
         f"Checks of {len(z):,} normalized residuals. If the model holds, they scatter evenly around zero and follow "
         "the standard normal line and curve."
@@ -57,12 +56,7 @@ def residuals(fit: Any, *, labels: Labels = None, units: Units = None) -> Chart:
 
 
 def _trend(axes: Axes, x: Array, y: Array) -> None:
-    bins = int(np.clip(len(x) // 25, 2, TREND_BINS))
-    slot = np.searchsorted(np.quantile(x, np.arange(1, bins) / bins), x)  # equal values share a bin
-    counts = np.bincount(slot)
-    axes.plot(
-        *(np.bincount(slot, values)[counts > 0] / counts[counts > 0] for values in (x, y)), color=INK, gid="trend"
-    )
+    axes.plot(*marks.means_of(marks.equal_bins(x), x, y), color=INK, gid="trend")
 
 
 def _normal_quantiles(axes: Axes, z: Array) -> None:

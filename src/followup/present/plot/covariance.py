@@ -31,7 +31,7 @@ def correlation(result: Any, *, labels: Labels = None, units: Units = None) -> C
     )
     columns = min(2, len(matrices))
     sheet = Sheet(len(matrices), columns=columns, height=min(0.6 * K + 0.3, 4.2) if columns == 1 else 2.1)
-    least = -1 if np.nanmin(matrices) < -0.005 else 0
+    least = np.floor(4 * round(np.nanmin(matrices, initial=0), 2)) / 4
     corners, names = np.arange(K + 1) - 0.5, [words.level(term.visit, visit) for visit in visits]
     every = int(np.ceil(K * 0.125 / sheet.height))
     for axes, matrix, group in zip(sheet.panels, matrices, design.layout.groups, strict=True):
@@ -52,9 +52,7 @@ def correlation(result: Any, *, labels: Labels = None, units: Units = None) -> C
         axes.invert_yaxis()
     sheet.name_axes(words.axis(term.visit), words.axis(term.visit))
     scale = sheet.panels[columns - 1].inset_axes((1.04, 0, 0.03 * columns, 1))
-    sheet.figure.colorbar(mesh, cax=scale, label="Correlation", ticks=np.linspace(least, 1, 3)).outline.set_linewidth(
-        0.5
-    )
+    sheet.figure.colorbar(mesh, cax=scale, label="Correlation", ticks=[-1, -0.5, 0, 0.5, 1]).outline.set_linewidth(0.5)
     sheet.right = 0.95
     if np.isnan(matrices).any():
         sheet.note("The data do not determine the correlations in the white cells.")

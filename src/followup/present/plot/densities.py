@@ -12,13 +12,14 @@ from followup.bayes.sampling import sample_model
 from followup.bayes.summaries import locate
 from followup.errors import OptionError, check_level
 from followup.linalg import Array
-from followup.present.numbers import percent
+from followup.present.numbers import percent, short
 from followup.present.plot import estimates, marks
 from followup.present.plot.drawn import MAX_BY_DEFAULT, Chosen, choose
 from followup.present.plot.sheet import Chart
 from followup.present.plot.style import BLUE, INK, PALE, line_style, styled
 
 TAIL = 0.0005  # the share of draws on each side that may lie outside the panel
+FENCE = 10  # interquartile ranges
 PRIOR_VALUES = 2_000_000  # draws x entries of the covariance
 WIDEST_PRIOR = 8  # times the posterior's range, for the panel still to span the prior
 
@@ -33,10 +34,10 @@ def density(post: Any, names: Chosen = None, *, level: float = 0.95) -> Chart:
         draws = drawn.draws(name)
         if (curve := _curve(axes, draws)) is not None:
             found = locate(draws[None], level)
-            inside = np.linspace(found["lower"][0], found["upper"][0], 100)
+            inside = np.linspace(max(found["lower"][0], curve[0][0]), min(found["upper"][0], curve[0][-1]), 100)
             axes.fill_between(inside, np.interp(inside, *curve), color=PALE, linewidth=0)
-            mean = found["mean"][0]
-            axes.plot([mean, mean], [0, np.interp(mean, *curve)], color=INK, linewidth=1, gid="mean")
+            if curve[0][0] <= (mean := found["mean"][0]) <= curve[0][-1]:
+                axes.plot([mean, mean], [0, np.interp(mean, *curve)], color=INK, linewidth=1, gid="mean")
         _bare_y_axis(axes)
     interval = f"{percent(level)} {'credible' if drawn.kind == 'posterior' else 'prior'} interval"
     mark = Line2D([], [], color=INK, marker="|", markersize=9, linestyle="none")
@@ -78,8 +79,8 @@ def prior_posterior(post: Any, names: Chosen = None) -> Chart:
         sheet.note(f"The first {MAX_BY_DEFAULT} of {len(normal):,} coefficients with a proper prior.")
     estimates.note_convergence(sheet, post)
     return sheet.finish(
-        "Prior and posterior densities on one scale. A prior that lies low and level under the posterior says little "
-        "beside the data."
+        "Prior and posterior densities on one scale. A wide or distant prior lies low across the posterior; where "
+        "its median is outside the panel, the title gives it."
     )
 
 
@@ -96,12 +97,17 @@ def _sample_prior(post: Any) -> Any:
 
 def _curve(axes: Axes, draws: Array) -> tuple[Array, Array] | None:
     """Draw the density and return it, or say why there is none."""
-    low, high = np.quantile(draws, [TAIL, 1 - TAIL]) if np.isfinite(draws).all() else (np.nan, np.nan)
+    shares = [TAIL, 0.25, 0.75, 1 - TAIL]
+    low, first, third, high = np.quantile(draws, shares) if np.isfinite(draws).all() else np.full(4, np.nan)
+    if third > first:  # a heavy tail must not squeeze the bulk into a spike
+        low, high = max(low, first - FENCE * (third - first)), min(high, third + FENCE * (third - first))
     if not high - low > 1e-13 * abs(high):
         reason = "Not all draws are finite" if np.isnan(low) else f"Constant at {low:.6g}"
         axes.text(0.5, 0.5, reason, ha="center", va="center", transform=axes.transAxes)
         axes.set_xticks([])
         return None
+    if (beyond := np.mean((draws < low) | (draws > high))) > 0.01:
+        axes.set_title(f"{axes.get_title()}\n({beyond:.0%} of draws lie beyond)")
     curve = marks.smooth_density(draws.ravel(), low, high)
     axes.plot(*curve, color=BLUE, gid="density")
     return curve
@@ -138,13 +144,15 @@ def _draw_normal(axes: Axes, posterior: Array, mean: float, sd: float) -> None:
     if sd < 2 * np.ptp(posterior):  # a sharp prior far from the posterior is the thing to see
         low, high = min(low, mean - 3 * sd), max(high, mean + 3 * sd)
     grid = np.linspace(low, high, 300)
-    _prior_line(axes, grid, np.exp(-(((grid - mean) / sd) ** 2) / 2) / (sd * np.sqrt(2 * np.pi)))
+    _prior_line(axes, grid, np.exp(-(((grid - mean) / sd) ** 2) / 2) / (sd * np.sqrt(2 * np.pi)), mean)
 
 
 def _draw_sampled(axes: Axes, posterior: Array, draws: Array) -> None:
     low, high = _span(posterior, *np.quantile(draws, [0.005, 0.95], method="nearest"))
-    _prior_line(axes, *marks.smooth_density(draws, low, high))
+    _prior_line(axes, *marks.smooth_density(draws, low, high), float(np.median(draws)))
 
 
-def _prior_line(axes: Axes, grid: Array, heights: Array) -> None:
+def _prior_line(axes: Axes, grid: Array, heights: Array, median: float) -> None:
     axes.plot(grid, heights, **line_style(1), clip_on=False, zorder=3, gid="prior")
+    if not grid[0] <= median <= grid[-1]:
+        axes.set_title(f"{axes.get_title()}\n(prior median {short(median, 2)})")

@@ -6,7 +6,7 @@ import numpy as np
 
 from followup.errors import LimitError, OptionError, check_count
 from followup.present.numbers import count
-from followup.present.plot import marks
+from followup.present.plot import marks, text
 from followup.present.plot.sheet import Chart, Sheet
 from followup.present.plot.sources import Source, numeric_predictor
 from followup.present.plot.style import BLUE, PALE, styled
@@ -39,7 +39,9 @@ def histogram(
         check_count("bins", bins)
         if bins > MAX_CHOSEN_BINS:
             raise LimitError(f"That is {bins:,} bins; the limit is {MAX_CHOSEN_BINS:,}.")
-    edges = marks.bin_edges(values) if bins is None else np.histogram_bin_edges(values, bins)
+    edges = marks.bin_edges(values, len(groups.levels))
+    if bins is not None:
+        edges = np.linspace(*((values.min(), values.max()) if len(edges) > 2 else edges), bins + 1)
     panels = len(groups.levels)
     sheet = Sheet(panels, columns=1 if panels <= 3 else None, height=2.6 if panels == 1 else 1.3)
     for code, (axes, level) in enumerate(zip(sheet.panels, groups.levels, strict=True)):
@@ -47,7 +49,7 @@ def histogram(
         axes.stairs(counts, edges, fill=True, facecolor=PALE, edgecolor=BLUE, linewidth=0.9)
         marks.count_axis(axes.yaxis)
         if by is not None:
-            axes.set_title(f"{words.heading(by, level)} (n = {counts.sum():,})")
+            axes.set_title(text.with_size(words.heading(by, level), counts.sum()))
     sheet.share("xy")
     sheet.name_axes(words.axis(column), "Count")
     sheet.note(left_out)

@@ -23,6 +23,7 @@ class Request:
 
     def __init__(self, result: Any, variable: Names | None, by: Names | None, labels: Labels, units: Units) -> None:
         self.result = result
+        self.at: dict[Any, Any] = {}
         if hasattr(result, "analyzer"):
             if result.kind == "function":
                 raise OptionError("An analysis function chooses its own estimates. Draw them with plot.strategies.")
@@ -33,15 +34,23 @@ class Request:
                 by = [*(name for name in as_names(by or []) if name != self.time), self.time]
         else:
             design = design_of(result, "This figure")
-            times, inputs = [] if design.layout.own_times else time_variables(design), design.inputs
+            times, inputs = time_variables(design), design.inputs
             chosen = [name for name in times if name in (*as_names(variable), *as_names(by))]
             self.time, self.in_order = next(iter(chosen + times), None), design.layout.order_known
             self.outcome = design.formula.outcome.name
+            is_visit = design.formula.covariance is not None and self.time == design.formula.covariance.visit
+            if design.layout.own_times and is_visit and (by is None or self.time in chosen):
+                self.at = {self.time: result.model.schedule()[0]}
         if not variable:
             raise OptionError('Name the variable whose levels to compare, such as "arm".')
         self.focal = as_names(variable)
         self.by = as_names(by) if by is not None else [self.time] if self.time and self.time not in self.focal else []
         self.words = Words.of_model(inputs, labels, units)
+
+    def options(self, given: dict[str, Any]) -> dict[str, Any]:
+        """Where subjects have their own times, the means are taken at even steps, unless `at` names others."""
+        stated = given.get("at") or {}
+        return given | {"at": self.at | stated} if self.at and isinstance(stated, dict) else given
 
     def effects(self, table: pd.DataFrame, names: Sequence[str | None], series: Sequence[int]) -> Effects:
         """`names` are the variables of the table's leading columns, None for contrasts; `series` are positions there.
@@ -87,8 +96,9 @@ def means(
     `at` and `weights`, go to the result's `means`.
     """
     asked = Request(result, variable, by, labels, units)
-    table = result.means(asked.focal, by=asked.by, level=level, **options)
-    series = [at for at, name in enumerate(asked.focal) if name != asked.time or asked.by]
+    table = result.means(asked.focal, by=asked.by, level=level, **asked.options(options))
+    series = [at for at, name in enumerate(asked.focal) if name != asked.time]
+    series = series or ([len(asked.focal)] if asked.by else [])  # the visit always goes on the x axis
     effects, interval = asked.effects(table, asked.focal + asked.by, series), estimates.interval_name(result, level)
     sheet = draw_effects(effects, f"Mean {asked.words.axis(asked.outcome)}", interval, zero=False)
     estimates.note_convergence(sheet, result)
@@ -112,7 +122,7 @@ def contrasts(
     Other options, such as `reference`, `pairwise` and `adjust`, go to the result's `contrasts`.
     """
     asked = Request(result, variable, by, labels, units)
-    table = result.contrasts(asked.focal, by=asked.by, level=level, **options)
+    table = result.contrasts(asked.focal, by=asked.by, level=level, **asked.options(options))
     interval, outcome = estimates.interval_name(result, level), asked.words.axis(asked.outcome)
     if options.get("alternative", "two-sided") != "two-sided":
         interval = f"one-sided {interval}"

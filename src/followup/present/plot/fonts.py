@@ -32,7 +32,7 @@ def letter_width(letter: str) -> float:
 def _main_font() -> Any:
     from matplotlib import font_manager, ft2font
 
-    font = ft2font.FT2Font(font_manager.findfont(font_manager.FontProperties([FAMILY])))
+    font = ft2font.FT2Font(font_manager.findfont(font_manager.FontProperties(family=[FAMILY])))
     font.set_size(100, 72)
     return font
 

@@ -13,6 +13,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
 from followup.linalg import Array
+from followup.present.numbers import signed
 from followup.present.plot.fonts import families_for
 from followup.present.plot.text import SIZE, SMALL, height, width, wrap
 
@@ -28,10 +29,14 @@ def arrange(
 ) -> None:
     """Set the figure's height and margins so that each panel is `tall`, and no text overlaps or is cut off."""
     rows = -(-len(panels) // columns)
+    for axis in (axis for axes in panels for axis in (axes.xaxis, axes.yaxis)):
+        _spell_out(axis)
     beside = [_fit_y_axis(axes, tall) for axes in panels]
     left = EDGE + max(0.25, *beside[::columns])
-    right = EDGE + max(right, 0.18)
-    across = 0.2 + max((room for place, room in enumerate(beside) if place % columns), default=0)
+    numbers = [label for axes in panels if _is_numeric(axes.xaxis) for label in _ticks(axes.xaxis)[1][-1:]]
+    overhang = max(map(width, numbers), default=0) / 2
+    left, right = max(left, EDGE + overhang), EDGE + max(right, 0.18, overhang)
+    across = max(0.2, overhang + GAP) + max((room for at, room in enumerate(beside) if at % columns), default=0)
     wide = (WIDTH - left - right - (columns - 1) * across) / columns
     below = [_fit_x_axis(axes, wide, left) for axes in panels]
     above = [_fit_title(axes, wide) for axes in panels]
@@ -64,6 +69,20 @@ def _ticks(axis: Axis) -> tuple[Array, list[str]]:
     return shares[seen], [labels[place] for place in seen]
 
 
+def _is_numeric(axis: Axis) -> bool:
+    return isinstance(axis.get_major_locator(), MaxNLocator)
+
+
+def _spell_out(axis: Axis) -> None:
+    """Write very large or small numbers in full at each tick. A common factor in the corner is easily missed."""
+    if _is_numeric(axis) and not 1e-5 < np.abs(axis.get_view_interval()).max() < 1e9:
+        axis.set_major_formatter(_in_full)
+
+
+def _in_full(value: float, _place: float) -> str:
+    return signed(f"{value:.13g}")
+
+
 def _fit_name(axis: Axis, room: float, offset: float) -> float:
     """Wrap the axis's name and fix it `offset` away from the panel. Returns the room that both take."""
     axis.label.set_text(wrap(axis.label.get_text(), room, SIZE))
@@ -88,6 +107,8 @@ def _fit_x_axis(axes: Axes, wide: float, left: float) -> float:
             if labels and max(map(width, labels)) + GAP > step():
                 locator.set_params(nbins=bins)
                 shares, labels = _ticks(axis)
+        if labels and max(map(width, labels)) + GAP > step():
+            axis.set_ticks(np.interp(shares[:: max(2, len(shares) - 1)], [0, 1], axis.get_view_interval()))
     elif labels and max(map(width, labels)) + GAP > min(step(), 2 * (wide * (1 - shares[-1]) + 0.2)):
         return _fit_name(axis, wide + 0.15, TICK + _fit_names(axes, labels, step(), left + wide * shares[0]))
     return _fit_name(axis, wide + 0.15, TICK + max(map(height, labels)) if labels else 0)
@@ -112,5 +133,5 @@ def _fit_names(axes: Axes, labels: list[str], step: float, before: float) -> flo
 
 def _fit_title(axes: Axes, wide: float) -> float:
     size = float(axes.title.get_fontsize())
-    axes.title.set(text=wrap(axes.get_title(), wide + 0.1, size), x=0, horizontalalignment="left")
+    axes.title.set(text=wrap(axes.get_title(), wide + 0.04, size), x=0, horizontalalignment="left")
     return height(axes.get_title(), size) + 4 / 72 if axes.get_title() else 0

@@ -40,19 +40,20 @@ def cloud(axes: Axes, x: Array, y: Array, series: int = 0, total: int | None = N
     """Points that get smaller and fainter as the panel's `total` grows. Returns a full-size one for the legend."""
     total = total or len(x)
     size, alpha = (4.0, 0.75) if total <= 500 else (2.8, 0.5) if total <= 2_500 else (2.0, 0.35)
-    style = series_style(series) | {"linestyle": "none"} | ({"markerfacecolor": "none"} if series % 2 else {})
+    style = series_style(series, linestyle="none", fillstyle="none" if series % 2 else "full")
     edge = 0.7 if series % 2 else 0
     axes.plot(x, y, **style, markersize=size, markeredgewidth=edge, alpha=alpha, rasterized=total > MAX_VECTOR_POINTS)
     return Line2D([], [], **style)
 
 
-def bin_edges(values: Array, most: int = MAX_BINS) -> Array:
+def bin_edges(values: Array, panels: int = 1) -> Array:
     """Bins of a round width, near Freedman and Diaconis's. Each holds as many whole numbers as the next."""
     low, first, third, high = np.quantile(values, [0, 0.25, 0.75, 1])
-    if low == high:
-        return np.array([low - 0.5, high + 0.5])
-    wanted = (high - low) * len(values) ** (1 / 3) / (2 * (third - first)) if third > first else 0
-    count = int(np.clip(1.4 * wanted, np.log2(len(values)) + 2, most))
+    if high - low <= 1e-12 * abs(high):
+        return np.array([low, high]) + np.array([-1, 1]) * max(0.5, 1e-3 * abs(high))
+    size = max(1, len(values) / panels)
+    wanted = (high - low) * size ** (1 / 3) / (2 * (third - first)) if third > first else 0
+    count = int(np.clip(1.4 * wanted, np.log2(size) + 2, MAX_BINS))
     whole = bool((values == np.round(values)).all())
     edges = np.array(MaxNLocator(count, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high + whole))
     if whole:
@@ -80,6 +81,18 @@ def smooth_density(values: Array, low: float, high: float) -> tuple[Array, Array
     kernel = np.exp(-((np.arange(-reach, reach + 1) / width) ** 2) / 2)
     smooth = np.convolve(np.pad(counts, reach, mode="symmetric"), kernel / kernel.sum(), mode="valid")
     return centres, smooth / (len(values) * step)
+
+
+def means_of(slot: Array, x: Array, y: Array) -> list[Array]:
+    """The means of x and of y in each slot that has any."""
+    counts = np.bincount(slot)
+    return [np.bincount(slot, values)[counts > 0] / counts[counts > 0] for values in (x, y)]
+
+
+def equal_bins(x: Array) -> Array:
+    """Sort values into a few bins of about equal size. Equal values share a bin."""
+    bins = int(np.clip(len(x) // 40, 3, 10))
+    return np.searchsorted(np.quantile(x, np.arange(1, bins) / bins), x)
 
 
 def count_axis(axis: Axis, bins: int = 4) -> None:
@@ -112,10 +125,18 @@ def bars(axes: Axes, places: Array, lower: Array, upper: Array, colour: str, *, 
     axes.plot(*((across, along) if upright else (along, across)), color=colour, linewidth=1, gid="intervals")
 
 
+def make_room_for_open_ends(axes: Axes, values: Array, which: str) -> None:
+    """`values` is (..., 3): estimate, lower, upper. Widen the panel on the side of any infinite end."""
+    low, high = getattr(axes, f"get_{which}lim")()
+    below, above = 0.15 * (high - low) * np.isinf(values[..., 1:]).reshape(-1, 2).any(axis=0)
+    axes.set(**{f"{which}lim": (low - below, high + above)})
+
+
 def close_open_ends(axes: Axes) -> None:
     """Run one-sided intervals to the edge of the panel, and end them in an arrowhead."""
+    lines = [line for line in axes.lines if line.get_gid() == "intervals"]
     limits = axes.get_xlim(), axes.get_ylim()
-    for line in [line for line in axes.lines if line.get_gid() == "intervals"]:
+    for line in lines:
         points = np.array(line.get_xydata())
         for dimension, heads in enumerate(("<>", "v^")):
             for end, edge, head in zip((-np.inf, np.inf), limits[dimension], heads, strict=True):

@@ -23,6 +23,7 @@ from followup.present.plot.words import Words
 from followup.present.wording import Labels, Units, Wording
 
 P_VALUES = (0.0001, 0.001, 0.01, 0.05, 0.2, 0.5)
+STEEP = 10  # across more standard errors than this, further contours would crowd each other
 START: dict[str, Any] = {"marker": "o", "color": INK, "markerfacecolor": "white", "markersize": 6}
 TIP: dict[str, Any] = {"marker": "D", "color": COLOURS[1], "markeredgecolor": INK, "markersize": 6}
 
@@ -37,7 +38,8 @@ def strategies(
     0.95; for a table, it only names the intervals that the table holds.
     """
     analyses = [source] if isinstance(source, Analysis) else source
-    options = {} if level is None else {"level": level}
+    outcome: str | None
+    options: dict[str, Any] = {} if level is None else {"level": level}
     if isinstance(source, Imputed):
         imputed, table, outcome = source, source.compare(**options), source.inputs.formula.outcome.name
     elif isinstance(analyses, list | tuple) and analyses and all(isinstance(each, Analysis) for each in analyses):
@@ -68,7 +70,7 @@ def strategies(
         "confidence interval" if level is None and not imputed else f"{percent(level or 0.95)} confidence interval"
     )
     what = f"Difference in {words.axis(outcome)}" if outcome else "Estimate"
-    axis = f"{what}{when}{f' ({series[0]})' if len(series) == 1 and series[0] else ''}, with {interval}"
+    axis = f"{what}{when}{f' ({series[0]})' if len(series) == 1 and keys == ['contrast'] and series[0] != 'estimate' else ''}, with {interval}"
     sheet = forest([str(name).replace("-", " ").capitalize() for name in rows], values, series, axis)
     return sheet.finish(f"{what}{when} under each assumption about the outcomes after dropout, with {interval}s.")
 
@@ -137,12 +139,13 @@ def _map(axes: Axes, along: Array, across: Array, grid: pd.DataFrame, alpha: flo
     z = np.ma.masked_invalid(score(p) * (np.sign(estimate) if two_sided else 1))
     entries: dict[str, Any] = {}
     signs = [sign for sign in ((-1, 1) if two_sided else (1,)) if (sign * z > score(alpha)).any()]
-    for sign, hatch in zip(signs, (None, "///"), strict=False):
+    for sign, hatch in zip(signs, (None, "/"), strict=False):
         axes.contourf(along, across, sign * z, [score(alpha), np.inf], colors=[PALE], hatches=[hatch])
         direction = f", estimate {'below' if sign < 0 else 'above'} zero" if len(signs) > 1 else ""
         entries[f"p < {alpha:g}{direction}"] = Patch(facecolor=PALE, edgecolor=INK, linewidth=0.4, hatch=hatch)
     entries[f"p \u2265 {alpha:g}"] = Patch(facecolor="white", edgecolor=INK, linewidth=0.4)
-    levels = {sign * score(value): value for value in {*P_VALUES, alpha} for sign in ((-1, 1) if two_sided else (1,))}
+    marked = {*P_VALUES, alpha} if np.ptp(z) < STEEP else {alpha}
+    levels = {sign * score(value): value for value in marked for sign in ((-1, 1) if two_sided else (1,))}
     if crossed := sorted(at for at in levels if z.min() < at < z.max()):
         colours, widths = zip(*((INK, 1.5) if levels[at] == alpha else (GREY, 0.6) for at in crossed), strict=True)
         lines = axes.contour(along, across, z, crossed, colors=colours, linewidths=widths, linestyles="solid")

@@ -57,13 +57,14 @@ def draw_effects(effects: Effects, name: str, interval: str, *, zero: bool) -> S
                 places[slot[own]] + shift * (code - (len(names) - 1) / 2),
                 effects.values[own].T,
             )
-            style = series_style(code if overlaid else 0) | ({} if effects.joined else {"linestyle": "none"})
+            style = series_style(code if overlaid else 0, **({} if effects.joined else {"linestyle": "none"}))
             marks.bars(axes, x, lower, upper, style["color"])
             size = 5 if len(visits) * sheet.columns <= 15 else 3
             (handles[code],) = axes.plot(x, estimate, **style, markersize=size, zorder=3, gid="estimates")
         axes.set_title(panel_titles[index])
     sheet.share("xy")
     for axes in sheet.panels:
+        marks.make_room_for_open_ends(axes, effects.values, "y")
         marks.close_open_ends(axes)
     if overlaid and any(names):
         sheet.legend([handles[code] for code in range(len(names))], list(names), effects.series_title)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from io import BytesIO
 from typing import Any
 
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -73,9 +72,9 @@ class Sheet:
             for axes in self.panels:
                 getattr(axes, f"set_{name}lim")(limits)
                 if axes not in outer:
-                    axes.tick_params(axis=name, label1On=False)
+                    getattr(axes, f"{name}axis").set_tick_params(label1On=False)
 
-    def legend(self, handles: Sequence[Artist | tuple[Artist, ...]], labels: Sequence[str], title: str = "") -> None:
+    def legend(self, handles: Sequence[Any], labels: Sequence[str], title: str = "") -> None:
         em, room = text.SMALL / 72, WIDTH - 2 * EDGE
         labels = [text.wrap(label, room - 6 * em) for label in labels]
         title = text.wrap(title, room)

@@ -35,7 +35,8 @@ def power(study: Any, *, target: float | None = 0.8) -> Chart:
     for index, rows in enumerate(series):
         axes, style = sheet.panels[0 if overlaid else index], series_style(index if overlaid else 0)
         x, share, error = rows[["subjects", "power", "power_mcse"]].to_numpy(dtype=float).T
-        marks.bars(axes, x, *(100 * np.clip(share + sign * Z * error, 0, 1) for sign in (-1, 1)), style["color"])
+        lower, upper = 100 * np.clip([share - Z * error, share + Z * error], 0, 1)
+        marks.bars(axes, x, lower, upper, style["color"])
         handles += axes.plot(x, 100 * share, **style, clip_on=False, zorder=3, gid="estimates")
         parts = [rows[key].iloc[0] for key in keys]
         name = ", ".join(

@@ -33,6 +33,7 @@ _SETTINGS: dict[str, Any] = {
     "axes.formatter.limits": (-7, 10),
     "lines.linewidth": 1.3,
     "lines.markersize": 5,
+    "hatch.linewidth": 0.5,
     "legend.frameon": False,
     "legend.borderpad": 0,
     "legend.handlelength": 3,
@@ -40,7 +41,8 @@ _SETTINGS: dict[str, Any] = {
     **{f"{axis}tick.major.{name}": value for axis in "xy" for name, value in (("size", 3), ("width", 0.7), ("pad", 3))},
 }
 _lock = threading.RLock()  # rcParams are global: two threads must not restore each other's settings
-Arguments, Result = ParamSpec("Arguments"), TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 def styled(draw: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -58,7 +60,8 @@ def line_style(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "linestyle": LINES[index % len(LINES)]}
 
 
-def series_style(index: int) -> dict[str, Any]:
+def series_style(index: int, **changes: Any) -> dict[str, Any]:
     """Every second series has open markers."""
     style = line_style(index)
-    return style | {"marker": MARKERS[index % MAX_SERIES], "markerfacecolor": "white" if index % 2 else style["color"]}
+    face = "white" if index % 2 else style["color"]
+    return style | {"marker": MARKERS[index % MAX_SERIES], "markerfacecolor": face} | changes

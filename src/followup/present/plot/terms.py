@@ -8,6 +8,7 @@ import numpy as np
 from followup.design import Design
 from followup.errors import OptionError, check_level, listing, suggestion
 from followup.linalg import Array
+from followup.present.focus import is_averaged
 from followup.present.plot import estimates, marks
 from followup.present.plot.forest import forest
 from followup.present.plot.sheet import Chart, Sheet
@@ -97,7 +98,8 @@ def regression(
     rows, left_out = data.usable(across, up, groups)
     kept, thinned = marks.thin_points(across[rows], up[rows])
     sheet, interval = Sheet(height=3.3), estimates.interval_name(result, level)
-    handles, names = [], []
+    handles: list[Any] = []
+    names = []
     for code in np.unique(groups.codes[rows]):
         own = rows[groups.codes[rows] == code]
         grid = np.unique(np.linspace(across[own].min(), across[own].max(), LINE_POINTS))
@@ -105,7 +107,7 @@ def regression(
         estimate, lower, upper = estimates.numbers(result, result.means(x, at=stated, level=level)).T
         shown = np.intersect1d(own, rows[kept], assume_unique=True)
         point = marks.cloud(sheet.axes, across[shown], up[shown], code, len(kept))
-        style = line_style(code) | ({"color": INK} if by is None else {})
+        style: dict[str, Any] = {"color": INK} if by is None else line_style(code)
         band = sheet.axes.fill_between(grid, lower, upper, color=style["color"], alpha=0.2, linewidth=0, zorder=2.5)
         (line,) = sheet.axes.plot(grid, estimate, **style, linewidth=1.6, zorder=3, gid="estimates")
         handles += [point, (band, line)] if by is None else [(band, line, point)]
@@ -126,6 +128,9 @@ def regression(
 def _held(design: Design, varied: set[Any], at: Mapping[str, Any]) -> str:
     """What the line assumes of the other predictors."""
     parts = [f"at {name} = {listing(as_names(value))}" for name, value in at.items()]
-    if others := [name for name in design.formula.predictors if name not in varied and name not in at]:
-        parts.append(f"averaged over {listing(others)}")
+    others = [name for name in design.formula.predictors if name not in varied and name not in at]
+    if held := [name for name in others if not is_averaged(design, name)]:
+        parts.append(f"at the mean of {listing(held)}")
+    if averaged := [name for name in others if name not in held]:
+        parts.append(f"averaged over {listing(averaged)}")
     return f"The fitted mean is {', '.join(parts)}. The points are as observed, not adjusted." if parts else ""

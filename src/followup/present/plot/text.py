@@ -11,7 +11,7 @@ from followup.present.plot.fonts import letter_width
 
 SIZE, SMALL = 9.0, 8.0
 MAX_LINES = 8
-_PIECES = re.compile(r"[^\s:/,_]*(?:[:/,_] *|\s+)|[^\s:/,_]+")  # a line may end after any of these
+_PIECES = re.compile(r"[^ :/,_]*(?:[:/,_] *| +)|[^ :/,_]+")  # a line may end after any of these
 
 
 def width(text: str, size: float = SMALL) -> float:
@@ -27,7 +27,7 @@ def wrap(text: str, room: float, size: float = SMALL) -> str:
     lines = []
     for paragraph in map(printable, text.split("\n")):
         line = ""
-        for word in re.findall(r"\S+\s*|\s+", paragraph):
+        for word in re.findall(r"[^ ]+ *| +", paragraph):
             for piece in _split(word, room, size):
                 if line and width((line + piece).rstrip(), size) > room:
                     lines.append(line.rstrip())
@@ -41,6 +41,11 @@ def _split(word: str, room: float, size: float) -> list[str]:
     if width(word.rstrip(), size) <= room:
         return [word]
     return [part for piece in _PIECES.findall(word) for part in (piece if width(piece, size) > room else [piece])]
+
+
+def with_size(name: str, size: int) -> str:
+    """As in `placebo (n = 60)`, with spaces at which no line breaks."""
+    return f"{name} (n\u00a0=\u00a0{size:,})"
 
 
 def intervals(values: Array) -> list[str]:

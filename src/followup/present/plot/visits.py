@@ -18,7 +18,7 @@ from followup.design.patterns import sort_into_patterns
 from followup.errors import DataError
 from followup.linalg import Array
 from followup.present.numbers import count
-from followup.present.plot import marks
+from followup.present.plot import marks, text
 from followup.present.plot.sheet import Chart, Sheet
 from followup.present.plot.sources import Source
 from followup.present.plot.style import GREY, INK, series_style, styled
@@ -26,7 +26,6 @@ from followup.present.wording import Labels, Units
 
 MAX_PROFILES = 60  # in a panel
 MAX_PATTERNS = 20
-TIME_BINS = 10
 CELLS = {"Observed": "#0B4F7C", "Missed, seen again later": "#E69F00", "Missed, never seen again": "#F0F0F0"}
 Order = Sequence[Any] | None
 
@@ -69,6 +68,8 @@ class Course:
                 f"Subjects share no schedule: {self.visit_title} has {len(self.visit.levels):,} values. "
                 "Group the times into visits to see which were missed."
             )
+        if (self.arm < 0).all():
+            raise DataError("There is nothing to draw: no row has both a subject and a value of by.")
         placed = (self.inputs.subject >= 0) & (self.visit.codes >= 0)
         rows = np.flatnonzero(placed & ~np.isnan(self.y))
         if not len(rows):
@@ -124,19 +125,16 @@ def profiles(
             axes.plot(*np.transpose(alone), ".", color=GREY, markersize=2.5)
         slot = course.visit.codes[own]
         times = places[slot]
-        if own_times:
-            slot = np.digitize(times, np.linspace(places.min(), places.max(), TIME_BINS + 1)[1:-1])
-        counts = np.bincount(slot)
-        means = [np.bincount(slot, values)[counts > 0] / counts[counts > 0] for values in (times, y[own])]
-        style = series_style(0) | {"linewidth": 2, "markersize": 5 if len(means[0]) <= 12 else 2.5}
+        means = marks.means_of(marks.equal_bins(times) if own_times and len(own) else slot, times, y[own])
+        style = series_style(0, linewidth=2, markersize=5 if len(means[0]) <= 12 else 2.5)
         (mean,) = axes.plot(*means, **style, gid="means")
         if by is not None:
-            axes.set_title(f"{course.data.words.heading(by, course.arms[code])} (n = {len(subjects):,})")
+            axes.set_title(text.with_size(course.data.words.heading(by, course.arms[code]), len(subjects)))
         if len(subjects) > MAX_PROFILES:
             sheet.note(
                 f"A panel draws at most {MAX_PROFILES} subjects, chosen at random. Its means are of all subjects."
             )
-    name = f"Observed mean, in {TIME_BINS} equal spans of time" if own_times else "Observed mean"
+    name = "Observed mean, in bins of time" if own_times else "Observed mean"
     sheet.legend([Line2D([], [], color=GREY, linewidth=0.6), mean], ["One subject", name])
     sheet.share("xy")
     sheet.name_axes(course.visit_title, course.data.words.axis(course.data.outcome))
@@ -223,7 +221,7 @@ def dropout(
         if len(own := gone[course.arm == code]):
             size = 5 if len(places) <= 12 else 3.5
             handles += axes.plot(places, 100 * own.mean(axis=0), **series_style(code), markersize=size, clip_on=False)
-            names.append(f"{course.data.words.level(by, arm)} (n = {len(own):,})")
+            names.append(text.with_size(course.data.words.level(by, arm), len(own)))
     axes.set_ylim(0, min(100, max(5, axes.get_ylim()[1])))
     if by is not None:
         sheet.legend(handles, names, course.data.words.name(by))
