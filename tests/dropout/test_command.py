@@ -62,6 +62,13 @@ def test_events_file_and_export(run):
         assert "overwrite" in run("--events", "events.csv", "--save-completed", name, status=1)
 
 
+def test_reading_and_report(run, tmp_path):
+    out = run(*MEANS, "--strategy", "MAR,JR", "--tipping-point", "--explain", "--report", "out.html")
+    estimate = means(DATA, strategy="JR").analyze().contrasts().estimate[3]
+    assert f"difference {estimate:.2f}" in " ".join(out.split())
+    assert "jump-to-reference" in (tmp_path / "out.html").read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

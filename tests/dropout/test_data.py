@@ -256,6 +256,11 @@ def test_bad_options_are_refused(options, message):
         means(DATA, **options)
 
 
+def test_a_jackknife_past_the_limit_is_refused():
+    with pytest.raises(fu.LimitError, match='Use resampling="bootstrap"'):
+        means(trial(n=25_001))
+
+
 def test_one_arm_and_own_times_are_refused():
     with pytest.raises(fu.DataError, match="has only 'placebo'"):
         means(DATA.query("arm == 'placebo'"))

@@ -1,7 +1,7 @@
 """Run one analysis on every completed data set: a formula, or the user's own function."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -16,7 +16,7 @@ from followup.dropout.filling import Filler
 from followup.dropout.outcomes import Transform, find_transform, is_linear
 from followup.dropout.pooling import Replicates
 from followup.dropout.regression import Blocks, Regression, ancova_designs, fit_ancovas, fit_mmrms
-from followup.dropout.resampling import take_subjects
+from followup.dropout.resampling import Resamples, take_subjects, with_patterns
 from followup.dropout.trial import Trial
 from followup.errors import FollowupWarning, FormulaError, OptionError, listing
 from followup.likelihood.model import Model, build_model
@@ -58,16 +58,15 @@ class FormulaAnalyzer:
         self, regressions: list[Regression], make: Callable[[Design], Estimands], averaged: bool
     ) -> Replicates:
         """The rows that `make` gives, at each visit for ANCOVA. `averaged` rows depend on who is in the data."""
-        trial = self.filler.trial
-        rows_of, resampled = cache(make), cache(lambda design, which: self._resampled(design, make, which))
+        trial, resamples = self.filler.trial, self.filler.parameters.resamples
+        rows_of, resampled = cache(make), {}  # ANCOVAs often share one design
         parts, estimates = [rows_of(regression.design) for regression in regressions], []
         for regression, rows in zip(regressions, parts, strict=True):
-            estimate = regression.beta @ rows.L.T
-            if self.filler.parameters.resamples is not None:
-                which = tuple(range(1, self.filler.size) if averaged else regression.reduced)
-                estimate[list(which)] = np.einsum(
-                    "bmp,bp->bm", resampled(regression.design, which), regression.beta[list(which)]
-                )
+            estimate, design = regression.beta @ rows.L.T, regression.design
+            if resamples is not None and (which := list(range(1, resamples.size)) if averaged else regression.reduced):
+                if design not in resampled:
+                    resampled[design] = [self._rows_in(resamples, index, regression, make, rows) for index in which]
+                estimate[which] = np.einsum("bmp,bp->bm", resampled[design], regression.beta[which])
             estimates.append(estimate)
         rows = parts[0] if self.kind == "mmrm" else _stack(parts, trial)
         owner = np.repeat(np.arange(len(parts)), [len(part.L) for part in parts])
@@ -92,15 +91,21 @@ class FormulaAnalyzer:
         df = np.concatenate([regression.df(part.L) for regression, part in pairs])
         return Replicates(rows, estimate, variance, df, covariance)
 
-    def _resampled(self, design: Design, make: Callable[[Design], Estimands], which: Sequence[int]) -> Array:
-        """L as each of these resamples would make it, with NaN in the rows that it cannot estimate: (B, m, p)."""
-        resamples, whole = self.filler.parameters.resamples, make(design)
-        L = np.full((len(which), *whole.L.shape), np.nan)
-        for place, index in enumerate(which if resamples else ()):
-            smaller = take_subjects(design, resamples.members(index, self.kept))  # type: ignore[union-attr]
-            if (rows := make(smaller)).labels == whole.labels:
-                L[place] = np.where(smaller.basis.estimable(rows.L)[:, None], rows.L, np.nan)
-        return L
+    def _rows_in(
+        self,
+        resamples: Resamples,
+        index: int,
+        regression: Regression,
+        make: Callable[[Design], Estimands],
+        whole: Estimands,
+    ) -> Array:
+        """L as one resample makes it, with NaN in the rows that the resample cannot estimate."""
+        smaller = take_subjects(regression.design, resamples.members(index, self.kept))
+        if index not in regression.reduced:  # the same rows are estimable, so spare the work of finding out
+            smaller = with_patterns(smaller, regression.design.patterns)
+        if (rows := make(smaller)).labels != whole.labels:
+            return np.full_like(whole.L, np.nan)
+        return np.where(smaller.basis.estimable(rows.L)[:, None], rows.L, np.nan)
 
 
 def prepare_formula(filler: Filler, text: str, progress: bool | None) -> FormulaAnalyzer:

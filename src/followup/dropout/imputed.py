@@ -35,7 +35,7 @@ from followup.tables.frames import as_names
 if TYPE_CHECKING:
     from followup.bayes.posterior import Posterior
 
-MAX_EXPORTED_CELLS = 500_000_000
+MAX_EXPORTED_CELLS = 200_000_000
 AnalysisModel = str | Callable[[pd.DataFrame], Any] | None
 
 

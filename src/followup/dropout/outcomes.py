@@ -64,7 +64,7 @@ def is_linear(trial: Trial, completed: Array, function: Transform) -> bool:
     except DataError:  # undefined a little way off, as a logarithm is
         return False
     bend = np.abs((far - start) + np.e * (near - start))
-    return not (bend > 1e-6 * np.abs(near - start) + 1e-10 * np.nanmax(np.abs([start, near]))).any()
+    return not (bend > 1e-6 * np.abs(near - start) + 1e-10 * np.nan_to_num(np.abs([start, near])).max()).any()
 
 
 def _meaning(expression: Expression) -> tuple[object, ...]:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from followup.design import Basis, Design, Patterns
-from followup.dropout.resampling import Resamples, take_subjects
+from followup.design import Basis, Design
+from followup.dropout.resampling import Resamples, take_subjects, with_patterns
 from followup.dropout.trial import Trial
 from followup.errors import ConvergenceError
 from followup.likelihood.fitting import fit_model
@@ -128,14 +128,7 @@ class LeaveOneOut:
             u[:, None, None] * z / (1 + max(1 - u @ u, 0) ** 0.5)
         )
         count[pattern] -= 1
-        return _with_patterns(self.design, replace(patterns, Z=Z, count=count))
-
-
-def _with_patterns(design: Design, patterns: Patterns) -> Design:
-    """Fit for the likelihood alone, which reads the data through the patterns."""
-    changed = replace(design)
-    changed.__dict__["patterns"] = patterns
-    return changed
+        return with_patterns(self.design, replace(patterns, Z=Z, count=count))
 
 
 def require_whole_covariance(model: Model) -> None:

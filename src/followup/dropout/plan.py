@@ -23,6 +23,7 @@ METHODS = ("bayes", "conditional-mean")
 RESAMPLINGS = ("jackknife", "bootstrap")
 DEFAULT_SIZE = 1_000
 MAX_SIZE = 100_000
+MAX_RESAMPLED = 50_000**2  # resamples x subjects
 _BELONGS_TO = {
     "bayes": ("imputations", "prior", "warmup", "thin", "threads"),
     "jackknife": ("resampling",),
@@ -66,8 +67,14 @@ class Plan:
         return replace(found, notes=(*notes, *found.notes))
 
     def _resamples(self, trial: Trial) -> Resamples:
-        if self.resampling == "jackknife" or self.seed is None:
-            return Resamples(len(trial.subjects))
+        n = len(trial.subjects)
+        if (size := n if self.resampling == "jackknife" else self.resamples) * n > MAX_RESAMPLED:
+            raise LimitError(
+                f"{size:,} resamples x {n:,} subjects are past the limit of {MAX_RESAMPLED:,}. "
+                f'Use resampling="bootstrap" with at most {MAX_RESAMPLED // n:,} resamples.'
+            )
+        if self.seed is None:
+            return Resamples(n)
         require_columns(trial.frame, self.strata)
         keys = [trial.arm]
         for name in self.strata:
@@ -77,7 +84,7 @@ class Plan:
                 raise DataError(f"strata needs one value of {name!r} for each subject. Fill it in, or leave it out.")
             keys.append(codes[source[:, 0]])
         _, sizes = np.unique(np.array(keys), axis=1, return_counts=True)
-        if np.count_nonzero(sizes == 1) > len(trial.subjects) / 10:
+        if np.count_nonzero(sizes == 1) > n / 10:
             raise DataError(
                 f"{np.count_nonzero(sizes == 1):,} subjects are alone in their stratum and would be in every bootstrap "
                 "sample, which makes the standard errors too small. Use coarser strata."

@@ -78,7 +78,7 @@ def fit_ancovas(
         reduced = np.flatnonzero(rank < Q.shape[1]).tolist()
         for visit in range(gamma.shape[2]):
             beta = gamma[..., visit] @ root.T
-            yield Regression(design, beta, root[None], scale[:, visit], [], reduced, exact[:, visit].all())
+            yield Regression(design, beta, root[None], scale[:, visit], [], reduced, bool(exact[:, visit].all()))
 
 
 def _least_squares(Q: Array, y: Array, counts: Array | None) -> tuple[Array, Array, Array]:

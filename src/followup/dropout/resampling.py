@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from followup.design import Design
+from followup.design import Design, Patterns
 from followup.design.factors import spelling
 from followup.design.patterns import sort_into_patterns
 from followup.dropout.trial import Trial
@@ -78,3 +78,10 @@ def take_subjects(design: Design, subjects: Array) -> Design:
     )
     columns = {name: column[rows] for name, column in design.columns.items()}
     return replace(design, layout=taken, columns=columns, values=design.values[subjects])
+
+
+def with_patterns(design: Design, patterns: Patterns) -> Design:
+    """A copy with these patterns in place of its own: the likelihood reads the data through them alone."""
+    changed = replace(design)
+    changed.__dict__["patterns"] = patterns
+    return changed
