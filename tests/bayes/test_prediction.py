@@ -188,6 +188,7 @@ def test_limits_are_stated(data, monkeypatch):
     assert post.predict(data, draws=10).draws.shape == (4, 10, 90)
     with pytest.raises(fu.LimitError, match="loo"):
         post.log_likelihood()
+    monkeypatch.setattr("followup.bayes.export.MOST_UNASKED", 3600)
     with pytest.warns(fu.FollowupWarning, match="left out"):
         assert "log_likelihood" not in post.to_arviz().children
     with pytest.raises(fu.OptionError, match="each chain holds 500"):

@@ -16,6 +16,7 @@ from followup.linalg import Array, diagonal, to_correlation
 if TYPE_CHECKING:
     from followup.bayes.posterior import Posterior
 
+MOST_UNASKED = 50_000_000  # values of the log-likelihood that are included by default
 SAMPLE = ("chain", "draw")
 Variables = dict[str, tuple[tuple[str, ...], Array]]  # each name's dimensions and values
 
@@ -47,8 +48,8 @@ def to_arviz(post: "Posterior", log_likelihood: bool | None, predictive: bool) -
     groups["observed_data"] = {"y": (("row",), design.y[subject, slot])}
     if log_likelihood is None:
         log_likelihood = not settings.prior_only
-        if log_likelihood and len(subjects) * post.n_draws > pointwise.MAX_VALUES:
-            warn(["The log-likelihood is left out, as it would take over 2 GB. loo() works without holding it."])
+        if log_likelihood and len(subjects) * post.n_draws > MOST_UNASKED:
+            warn(["The log-likelihood is left out, as it would take over 400 MB. log_likelihood=True includes it."])
             log_likelihood = False
     if log_likelihood:
         groups["log_likelihood"] = {"y": ((*SAMPLE, "subject"), pointwise.log_likelihood(post.model, post.draws))}

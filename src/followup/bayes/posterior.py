@@ -237,7 +237,7 @@ class Posterior:
     def to_arviz(self, *, log_likelihood: bool | None = None, predictive: bool = False) -> Any:
         """The `xarray.DataTree` that ArviZ expects, with named coordinates; it needs the extra "arviz".
 
-        The log-likelihood by subject is included unless it would take over 2 GB. `predictive` adds `predict()`.
+        By default it holds the log-likelihood by subject if that is under 400 MB. `predictive` adds `predict()`.
         """
         return export.to_arviz(self, log_likelihood, predictive)
 
