@@ -234,6 +234,8 @@ def test_the_classic_codings_are_put_in_words():
         ("y ~ arm * sex * visit + cs(visit | id)", {"arm": "arm", "by": ["visit", "sex"]}, 12),
         ("y ~ arm * x", {"arm": "arm", "by": "x"}, 6),
         ("y ~ sex + x", {"arm": "sex"}, 1),
+        ("y ~ sex + ns(x, 3)", {"arm": "x"}, 1),
+        ("y ~ sex * poly(x, 2)", {"arm": "x", "by": "sex", "reference": "3"}, 4),
     ],
 )
 def test_contrasts_are_differences_of_predictions(formula, options, count):
@@ -331,7 +333,7 @@ def test_labels_stay_text_in_notebooks_and_terminals():
     ("options", "message"),
     [
         ({"arm": "sx"}, "Did you mean 'sex'"),
-        ({"arm": "x"}, "no arms to contrast"),
+        ({"arm": "x", "reference": "low"}, "must be a number"),
         ({"by": "sex"}, "Name it with arm"),
         ({"arm": "sex", "reference": "X"}, "no level 'X'"),
         ({"labels": {"yy": "a"}}, "labels names 'yy'"),

@@ -28,7 +28,8 @@ def explain(
         result: A fit, a posterior, an imputation, its analysis or tipping point, a study, the table of `fit_many`,
             a table of data, or a list of these.
         arm: The variable to contrast. By default, the one subject-level variable with two to six values that
-            interacts with the visit; if there is not exactly one, only the coefficients are read.
+            interacts with the visit; if there is not exactly one, only the coefficients are read. A number
+            with many values is contrasted between its quartiles.
         by: The variables at whose values to contrast it; by default the visit, if the arm interacts with it.
         reference: The level that the others are compared with; by default the first.
         level: Of the intervals.

@@ -22,7 +22,7 @@ class Focus:
     reference: Any
     by: tuple[str, ...]
     time: str | None  # the variable that marks the visit, if the mean has one
-    at: dict[str, list[float]] = field(default_factory=dict)  # for variables in `by` with too many values to list
+    at: dict[str, list[float]] = field(default_factory=dict)  # for variables with too many values to list
 
     @property
     def others(self) -> list[Any]:
@@ -56,14 +56,16 @@ def find_focus(design: Design, arm: str | None, by: str | Sequence[str] | None, 
                 raise OptionError("by and reference need the variable to contrast. Name it with arm= (--arm).")
             return None
         arm = arms[0]
-    levels = as_factor(design.columns[arm]).used_levels()
-    if len(levels) > FEW_VALUES and not _is_categorical(design, arm):
-        raise OptionError(f"{arm} has {len(levels):,} different values, so it has no arms to contrast. Leave arm out.")
+    levels, at = as_factor(design.columns[arm]).used_levels(), {}
+    if quartiles := _some_values(design, arm, False):
+        reference = quartiles[0] if reference is None else _as_number(reference, arm)
+        at[arm] = sorted({reference, quartiles[0], quartiles[-1]})
+        levels = tuple(at[arm])
     times = [name for name in times if name != arm]
     crossed = [name for name in times if name in partners(design, arm)]
     strata: tuple[Any, ...] = tuple(crossed[:1]) if stated is None else stated
     time = next((name for name in [*strata, *crossed, *times] if name in times), None)
-    at = {name: values for name in strata if (values := _some_values(design, name, name in times))}
+    at |= {name: values for name in strata if (values := _some_values(design, name, name in times))}
     chosen = levels[0 if reference is None else find_level(reference, levels, arm)]
     return Focus(arm, levels, chosen, strata, time, at)
 
@@ -104,6 +106,13 @@ def _could_be_arm(design: Design, name: str, times: Sequence[str]) -> bool:
     return is_subject_level(design, name) and 2 <= len(np.unique(_numbers(design, name))) <= FEW_ARMS
 
 
+def _as_number(reference: Any, arm: str) -> float:
+    try:
+        return plain(float(reference))
+    except (TypeError, ValueError):
+        raise OptionError(f"{arm} is numeric, so its reference must be a number, not {reference!r}.") from None
+
+
 def _is_categorical(design: Design, name: str) -> bool:
     return isinstance(design.columns[name], Factor) or name in design.formula.labelled
 
@@ -126,5 +135,6 @@ def _some_values(design: Design, name: str, is_time: bool) -> list[float]:
     scheduled = is_time and not design.layout.own_times and len(design.layout.visits) <= 2 * FEW_VALUES
     if _is_categorical(design, name) or scheduled or len(np.unique(values)) <= FEW_VALUES:
         return []
-    decimals = 1 - int(np.floor(np.log10(np.ptp(values))))
-    return [plain(value) for value in np.unique(np.quantile(values, [0.25, 0.5, 0.75]).round(decimals))]
+    decimals = 1 - int(np.floor(np.log10(np.ptp(np.quantile(values, [0.25, 0.75])) or np.ptp(values))))
+    chosen = np.unique(np.quantile(values, [0.25, 0.5, 0.75]).round(decimals).clip(values.min(), values.max()))
+    return [plain(value) for value in (chosen if len(chosen) > 1 else (values.min(), values.max()))]

@@ -64,7 +64,14 @@ class Request:
             for each in found["imputation"] if not found["model"] else ():
                 self._check_agrees(imputation_of(each))
             readers.append(ImputationReader.of(found["imputation"], self.level, wording))
-        return [*readers, *map(StudyReader, found["study"]), *map(self._table_reader, found["table"])]
+        readers += [*map(StudyReader, found["study"]), *map(self._table_reader, found["table"])]
+        if all(isinstance(reader, StudyReader | ManyReader) for reader in readers):
+            for name in ("arm", "by", "reference", "labels", "units"):
+                if getattr(self, name) is not None:
+                    raise OptionError(
+                        f"A study or fit_many names its own rows, so {name} does not apply. Leave it out."
+                    )
+        return readers
 
     def _check_agrees(self, imputed: Any) -> None:
         own = {"arm": imputed.arm, "by": imputed.visit, "reference": imputed.reference}

@@ -10,11 +10,11 @@ from followup.errors import OptionError
 from followup.linalg import one_blas_thread
 from followup.present.estimates import quietly
 from followup.present.readers import Request
-from followup.present.reports import rendering
+from followup.present.reports import provenance, rendering
 from followup.present.reports.assembly import assemble
-from followup.present.reports.provenance import input_files
 from followup.present.wording import Labels, Units
 from followup.tables import check_path, write_whole
+from followup.tables.frames import as_names
 from followup.tables.writing import FilePath
 
 _FORMATS = {".html": rendering.as_html, ".htm": rendering.as_html, ".pdf": rendering.as_pdf}
@@ -49,6 +49,7 @@ def report(
     title: str | None = None,
     command: str | None = None,
     tables: Mapping[str, Any] | None = None,
+    notes: Sequence[str] = (),
     protect: Iterable[FilePath | None] | FilePath = (),
 ) -> Path:
     """Write the finding, data, model, estimates, figures, diagnostics and the call that reproduces them.
@@ -60,17 +61,21 @@ def report(
         title: By default, it names the outcome.
         command: The shell line that reproduces the report; by default, Python code is written from the result.
         tables: Further tables to show, by caption.
+        notes: Further sentences to show with the result's own notes, such as warnings from reading the file.
         protect: Files never to overwrite, besides the one that the data were read from.
 
     The other options are those of `explain`.
     """
-    inputs = [*([protect] if isinstance(protect, str | PathLike) else protect), *input_files(result)]
+    inputs = [*([protect] if isinstance(protect, str | PathLike) else protect), *provenance.input_files(result)]
     check_report_path(path, inputs)
     if not isinstance(tables, Mapping | None):
         raise OptionError('tables takes a mapping of captions to tables, such as {"Tests": fit.anova()}.')
     request = Request(arm, by, reference, level, labels, units, probabilities)
     with quietly():
-        content, subject = assemble(result, request, tables or {}, command, Path(path).name, title)
+        content, subject = assemble(result, request, tables or {}, as_names(notes))
+        content.provenance += provenance.describe(
+            result, request, command, Path(path).name, title, bool(tables or notes)
+        )
     outline = content.outline(
         subject if title is None else title, f"Made with followup on {datetime.now(UTC):%Y-%m-%d}"
     )

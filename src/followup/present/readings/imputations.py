@@ -140,18 +140,18 @@ class ImputationReader:
             return f"{start}. No shift of the imputed outcomes for {arm} brings it to {alpha}."
         scale = imputed.trial.given.formula.outcome.name
         size = wording.amount(scale, numbers.short(abs(point.delta), 3))
-        cells = "at every missed visit" if point.analysis.shift_gaps else "from the event on"
+        cells = "" if point.analysis.shift_gaps else " from the event on"
         return (
-            f"{start}. It reaches {alpha} if, for {arm}, {wording.name(scale)} {cells} is {size} "
-            f"{'higher' if point.delta > 0 else 'lower'} than imputed, with no such shift for {reference}. "
-            "The data cannot say whether that shift is plausible."
+            f"{start}. It reaches {alpha} if, for {arm} alone, each imputed value of {wording.name(scale)}{cells} "
+            f"is made {size} {'higher' if point.delta > 0 else 'lower'}."
         )
 
     def guide(self) -> list[str]:
         said = confidence_guide(self.level)
         said.append(
-            "Each strategy is an assumption about outcomes that nobody saw, so the data cannot choose among them. "
-            "Gaps before an event are imputed as missing at random."
+            "A subject's event is the dropout, unless a table of intercurrent events was given. Gaps before it are "
+            "imputed as missing at random. Strategies and shifts are assumptions about outcomes that nobody saw, so "
+            "the data cannot say which are plausible."
         )
         methods = {reader.analysis.imputed.method for reader in self.analyses}
         if "bayes" in methods:

@@ -131,7 +131,7 @@ class ModelReader:
                 f"{statement} is {_in_words(numbers.share_of_draws(share, estimator.draws))}: it holds in "
                 f"{round(share * estimator.draws):,} of {estimator.draws:,} {estimator.source} draws."
             )
-        return said
+        return said + ["In a statement, the name of a term stands for its coefficient."] * bool(said)
 
     def guide(self) -> list[str]:
         estimator, said = self.estimator, []

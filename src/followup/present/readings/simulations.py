@@ -1,6 +1,6 @@
 """The readings of a simulation study, and of one model fitted to many outcomes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ import pandas as pd
 from followup.errors import listing
 from followup.present import numbers
 from followup.present.readings.explanation import GUIDE, NOTES, Reading, under
+from followup.present.wording import Wording
 
 if TYPE_CHECKING:
     from followup.simulation import Study
@@ -41,7 +42,7 @@ class StudyReader:
         return said + [f"The other {len(rows) - len(said):,} rows are in the summary."] * (len(rows) > len(said))
 
     def _say(self, row: Mapping[Any, Any]) -> str:
-        what = ", ".join(f"{name} {row[name]}" for name in self.study.labels) or "the estimate"
+        what = _row_name(self.study.labels, [row[name] for name in self.study.labels]) or "the estimate"
         truth = "" if np.isnan(row["truth"]) else f" (true value {numbers.short(row['truth'])})"
         start = f"With {row['subjects']:,} subjects in all, for {what}{truth}"
         if not row["replicates"]:
@@ -50,8 +51,7 @@ class StudyReader:
         if not np.isnan(row["power"]):
             parts.append(f"{self._rate_name(row['truth'])} is {_share(row, 'power')}")
         if not np.isnan(row["bias"]):
-            bias, error = numbers.rounded([row["bias"], row["bias_mcse"]], row["bias_mcse"])
-            parts.append(f"the bias is {bias} (MCSE {error})")
+            parts.append("the bias is {} (MCSE {})".format(*with_error(row, "bias")))
         if not np.isnan(row["coverage"]):
             parts.append(f"the coverage of its intervals is {_share(row, 'coverage')}")
         failed = f" This leaves out {numbers.count(row['failed'], 'failed replicate')}." if row["failed"] else ""
@@ -81,11 +81,27 @@ class StudyReader:
         return [*said, *under(NOTES, self.notes), *under(GUIDE, self.guide())]
 
 
+def _row_name(labels: Sequence[str], values: Sequence[Any]) -> str:
+    """As in "active - placebo at Week 12"."""
+    parts = [
+        str(x) if name in ("contrast", "term") else Wording().visit(name, x)
+        for name, x in zip(labels, values, strict=True)
+    ]
+    return " at ".join(filter(None, ["".join(parts[:1]), numbers.joined(parts[1:])]))
+
+
 def _share(row: Mapping[Any, Any], name: str) -> str:
     if row[name] in (0, 1):  # the usual error is then zero, which would promise too much
         return f"{row[name]:.0%} ({'all' if row[name] else 'none'} of {row['replicates']:,} replicates)"
-    share, error = numbers.rounded([100 * row[name], 100 * row[f"{name}_mcse"]], 100 * row[f"{name}_mcse"])
-    return f"{share}% (MCSE {error})"
+    return "{}% (MCSE {})".format(*with_error(row, name))
+
+
+def with_error(row: Mapping[Any, Any], name: str) -> list[str]:
+    """A measure and its Monte Carlo error, with shares in percent."""
+    value, error = row[name], row[f"{name}_mcse"]
+    if name in ("power", "coverage"):
+        return numbers.rounded([100 * value, 100 * error], 1.0 if not 0 < error < 1e-3 else 0.1)
+    return numbers.rounded([value, error], 3 * error)
 
 
 @dataclass(frozen=True)
@@ -113,7 +129,7 @@ class ManyReader:
         """The rows of each term or contrast, with the smallest p-value first."""
         return [
             (
-                ", ".join(f"{name} {value}" for name, value in zip(self.labels, key, strict=True)),
+                _row_name(self.labels, key),
                 rows.sort_values("p_value"),
             )
             for key, rows in self.table.groupby(self.labels, sort=False, dropna=False, observed=True)

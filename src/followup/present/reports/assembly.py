@@ -1,12 +1,11 @@
-"""Put the parts of a report together: each kind of result, the user's own tables, and the provenance."""
+"""Put the parts of a report together: each kind of result, the user's own tables, and every note."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib import import_module
 from typing import Any
 
 from followup.present.readers import Request
-from followup.present.reports import provenance
-from followup.present.reports.document import Content, Notes, items
+from followup.present.reports.document import Content, Notes, Table, items
 from followup.present.reports.tabulating import narrow, tabulate
 from followup.present.wording import Wording
 from followup.tables import as_frame
@@ -21,30 +20,27 @@ _FILLERS = {
 }
 
 
-def assemble(
-    result: Any, request: Request, tables: Mapping[str, Any], command: str | None, name: str, title: str | None
-) -> tuple[Content, str]:
-    """The content, and a title for it."""
+def assemble(result: Any, request: Request, tables: Mapping[str, Any], notes: Iterable[str]) -> tuple[Content, str]:
+    """The content but for the provenance, and a title for it."""
     frames = {str(caption): as_frame(table) for caption, table in tables.items()}
     readers, content, titles = request.readers(result), Content(), []
     for reader in readers:
         module, function = _FILLERS[type(reader).__name__]
         titles.append(getattr(import_module(f"followup.present.reports.{module}"), function)(content, reader))
     wording = getattr(readers[0], "wording", Wording())
-    notes = [note for reader in readers for note in reader.notes]
+    shown = [(block.header, block.rows) for block in content.data if isinstance(block, Table)]
     for caption, frame in frames.items():
-        frame = (
-            frame
-            if frame.index.dtype.kind == "i" and not frame.index.name
-            else frame.reset_index(allow_duplicates=True)
-        )
+        numbered = frame.index.dtype.kind == "i" and frame.index.name is None
+        frame = frame if numbered else frame.reset_index(allow_duplicates=True)
         labels = [name for name in frame.columns if _is_label(frame, name, wording)]
-        content.asked += narrow(tabulate(f"{caption.rstrip('.')}.", frame, wording, labels=labels))
-        notes += [note for note in frame.attrs.get("notes", ()) if not any(note in other for other in notes)]
-    if notes:
-        content.finding.append(Notes(list(dict.fromkeys(notes))))
+        table = tabulate(f"{caption.rstrip('.')}.", frame, wording, labels=labels)
+        content.asked += [] if (table.header, table.rows) in shown else narrow(table)
+    said = [note for reader in readers for note in reader.notes]
+    for note in [*notes, *(note for frame in frames.values() for note in frame.attrs.get("notes", ()))]:
+        said += [] if any(note in other for other in said) else [note]
+    if said:
+        content.finding.append(Notes(list(dict.fromkeys(said))))
     content.guide.append(items(dict.fromkeys(text for reader in readers for text in reader.guide())))
-    content.provenance += provenance.describe(result, request, command, name, title, bool(tables))
     return content, titles[0]
 
 

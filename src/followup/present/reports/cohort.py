@@ -35,7 +35,7 @@ def who_was_used(exclusions: Exclusions, inputs: Inputs, used: pd.Index, rows: A
 
 def left_out_by_arm(design: Design, focus: Focus | None, wording: Wording) -> str:
     """Exclusions that fall on one arm are what a reader looks for."""
-    if focus is None or not design.exclusions.subjects_left_out or not _splits(design, focus):
+    if focus is None or not design.exclusions.subjects_left_out or not splits(design, focus):
         return ""
     inputs, parts = design.inputs, []
     codes = as_factor(inputs.columns[focus.arm]).with_levels(focus.levels).codes
@@ -47,8 +47,9 @@ def left_out_by_arm(design: Design, focus: Focus | None, wording: Wording) -> st
     return f" Subjects left out: {numbers.joined(parts)}."
 
 
-def _splits(design: Design, focus: Focus) -> bool:
-    return len(focus.levels) <= MOST_ARMS and is_subject_level(design, focus.arm)
+def splits(design: Design, focus: Focus) -> bool:
+    """Whether the arms are a few groups of subjects."""
+    return len(focus.levels) <= MOST_ARMS and focus.arm not in focus.at and is_subject_level(design, focus.arm)
 
 
 def observed(design: Design, focus: Focus | None, wording: Wording) -> list[Table]:
@@ -64,7 +65,7 @@ def observed(design: Design, focus: Focus | None, wording: Wording) -> list[Tabl
 def _by_visit(design: Design, visit: str, focus: Focus | None, wording: Wording) -> Table:
     layout, outcome = design.layout, design.formula.outcome.name
     arm, titles = np.zeros(len(layout.subjects), dtype=np.intp), ["All"]
-    if focus is not None and _splits(design, focus):
+    if focus is not None and splits(design, focus):
         arm[layout.cells // len(layout.visits)] = as_factor(design.columns[focus.arm]).with_levels(focus.levels).codes
         titles = [wording.setting(focus.arm, level, bare=True) for level in focus.levels]
     spread = float(design.y[layout.observed].std()) / 10

@@ -67,6 +67,9 @@ def _add_model(content: Content, reader: ImputationReader) -> None:
     shared = [fact for fact in facts[0] if all(fact in others for others in facts)]
     if (posterior := reader.analyses[0].analysis.imputed.posterior) is not None:
         shared += [fact for fact in posterior.facts if fact[0] == "Prior"]
+    imputed = reader.analyses[0].analysis.imputed
+    if not any(heading == "Strategy" for heading, _ in shared):
+        shared.insert(1, ("Reference arm", reader.wording.level(imputed.arm, imputed.reference)))
     content.model.append(Facts(shared))
     assumptions = []
     for each, own in zip(reader.analyses, facts, strict=True):

@@ -8,7 +8,6 @@ import pandas as pd
 from followup.design import estimands
 from followup.design.factors import Factor, as_factor
 from followup.present import numbers
-from followup.present.focus import is_subject_level
 from followup.present.readings.models import MOST_CONTRASTS, ModelReader, ModelsReader
 from followup.present.reports import checks, cohort
 from followup.present.reports.document import Block, Content, Facts, Items, Paragraph, Subheading, Table
@@ -59,7 +58,11 @@ def _finding(model: ModelReader) -> list[Block]:
         size += f" on {used.subjects_used:,}{f' of {everyone:,}' * bool(used.subjects_left_out)} subjects"
     basis = f"The model was fitted to {size}." if model.estimator.source != "prior" else "No outcome was used."
     sentences = [Paragraph(text, lead=len(lead) < 3) for text in lead]
-    return [*sentences, *map(Paragraph, model.probabilities), Paragraph(" ".join([basis, *more]))]
+    return [
+        *sentences,
+        *[Paragraph(" ".join(model.probabilities))] * bool(model.probabilities),
+        Paragraph(" ".join([basis, *more])),
+    ]
 
 
 def _add_data(content: Content, reader: ModelsReader) -> None:
@@ -147,7 +150,7 @@ def _add_figures(content: Content, reader: ModelsReader) -> None:
             ]
             content.figures += [draw("regression", wording, result, name, **shown) for name in curves[:2]]
         if term is not None and len(design.layout.visits) > 1 and design.layout.order_known:
-            by = focus.arm if focus is not None and is_subject_level(design, focus.arm) else None
+            by = focus.arm if focus is not None and cohort.splits(design, focus) else None
             content.figures.append(draw("profiles", wording, result, by=by))
             if not design.layout.own_times and (design.exclusions.rows_left_out or not design.layout.observed.all()):
                 content.figures.append(draw("dropout", wording, result, by=by))

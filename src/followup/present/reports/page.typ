@@ -1,5 +1,6 @@
 // Every piece of text arrives as a JSON string, which Typst sets as it is.
 #let report = json(bytes(sys.inputs.outline))
+#let room = 16.5cm // the width of the text
 #let grey = luma(80)
 
 #set document(title: report.title)
@@ -8,7 +9,7 @@
   margin: (x: 2.25cm, top: 2.1cm, bottom: 2.3cm),
   footer: context align(center, text(9pt, fill: grey, counter(page).display("1 / 1", both: true))),
 )
-#set text(font: "Libertinus Serif", size: 10.5pt, ligatures: false, hyphenate: false)
+#set text(font: ("Libertinus Serif", "DejaVu Sans", "Noto Sans CJK JP"), size: 10.5pt, ligatures: false, hyphenate: false)
 #set par(leading: 0.6em, spacing: 0.95em)
 #set list(spacing: 0.8em)
 #show heading.where(level: 1): set text(13pt)
@@ -46,7 +47,6 @@
 
 // Numbers never wrap. Headings wrap if they must, and then the type shrinks until the table fits.
 #let show-table(item) = context {
-  let room = page.width - 4.5cm
   let width(cell) = measure(text(9.5pt, number-width: "tabular", cell)).width + 0.9 * 9.5pt + 1pt
   let needs = range(item.header.len()).map(x => {
     let longest = item.rows.map(row => row.at(x)).dedup().sorted(key: cell => -cell.len())
@@ -65,6 +65,14 @@
   })
 }
 
+// A figure shrinks a little if two then share a page, and as far as it must to fit on one.
+#let show-picture(item) = context {
+  let picture = image.with(bytes(item.svg), format: "svg", alt: item.caption)
+  let tall = measure(picture(width: room)).height
+  let limit = if tall * 0.78 <= 9.6cm { 9.6cm } else { 21cm }
+  block(width: 100%, align(center, picture(width: room * calc.min(1, limit / tall))))
+}
+
 #let show-item(item) = {
   if item.kind == "paragraph" {
     par(text(if item.lead { 11.5pt } else { 10.5pt }, item.text))
@@ -78,17 +86,18 @@
       item.notes.map(note => par[*Note.* #note]).join(),
     )
   } else if item.kind == "facts" {
-    grid(
-      columns: (2.9cm, 1fr), column-gutter: 0.8em, row-gutter: 0.7em,
+    block(breakable: item.facts.len() > 14, grid(
+      columns: (3.3cm, 1fr), column-gutter: 0.8em, row-gutter: 0.7em,
       ..item.facts.map(((name, said)) => (strong(name), said)).flatten(),
-    )
+    ))
   } else if item.kind == "code" {
-    block(width: 100%, inset: 0.8em, fill: luma(244), raw(item.lines.join("\n"), block: true))
+    let code = raw(item.lines.join("\n"), block: true)
+    block(breakable: item.lines.len() > 20, width: 100%, inset: 0.8em, fill: luma(244), code)
   } else if item.kind == "table" {
     show-table(item)
   } else if item.kind == "figure" {
     block(breakable: false, above: 1.4em, below: 1.4em, {
-      block(below: 0.5em, image(bytes(item.svg), format: "svg", width: 100%, alt: item.caption))
+      block(below: 0.5em, show-picture(item))
       caption(item)
     })
   }

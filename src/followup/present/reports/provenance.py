@@ -3,6 +3,7 @@
 import hashlib
 import os
 import platform
+import re
 import shlex
 import sys
 from collections.abc import Mapping
@@ -100,6 +101,8 @@ def describe(
     facts.append(("Versions", ", ".join([*versions, f"Python {platform.python_version()} on {sys.platform}"])))
     blocks: list[Block] = [Facts(list(dict.fromkeys(facts)))]
     if command is not None:
+        if len(set(seeds)) == 1 and re.match(r"followup (sample|impute|simulate) (?!.*--seed\b)", command, re.DOTALL):
+            command += f" --seed {seeds[0]}"  # the one that was drawn
         return [*blocks, Code(_shell_lines(command))]
     script, names, tables_read = Script(), [], {}
     cautions: list[str] = []
@@ -113,7 +116,7 @@ def describe(
     shown = names[0] if len(names) == 1 else f"[{', '.join(names)}]"
     lines = [*script.lines, *call("", "fu.report", [shown, as_source(name)], options)]
     imports = ["import followup as fu", *["import pandas as pd"] * any("pd." in line for line in lines), ""]
-    cautions += ["The further tables were passed in, and are not made by this code."] * tables
+    cautions += ["Further tables or notes were passed in, which this code does not make."] * tables
     return [*blocks, *map(Paragraph, dict.fromkeys(cautions)), Code([*imports, *lines])]
 
 

@@ -20,9 +20,12 @@ def as_html(outline: Mapping[str, Any]) -> bytes:
 
 
 def as_pdf(outline: Mapping[str, Any]) -> bytes:
+    from matplotlib import get_data_path
+
     from followup.present.plot.fonts import font_files
 
-    folders = sorted({str(Path(file).parent) for file in font_files()})
+    # Letters that Typst's own fonts lack come from those of the figures, and failing that from the system's.
+    folders = [str(Path(get_data_path(), "fonts", "ttf")), *(str(file.parent) for file in font_files())]
     return load_typst().compile(
         _template("page.typ"), format="pdf", font_paths=folders, sys_inputs={"outline": json.dumps(outline)}
     )

@@ -1,11 +1,14 @@
 """The sections of a report on a simulation study, or on one model fitted to many outcomes."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from followup.present import numbers
-from followup.present.readings.simulations import ManyReader, StudyReader
+from followup.present.readings.simulations import ManyReader, StudyReader, with_error
 from followup.present.reports.calls import as_source
 from followup.present.reports.document import Content, Facts, Paragraph, items
 from followup.present.reports.drawing import draw
@@ -13,9 +16,18 @@ from followup.present.reports.tabulating import tabulate
 from followup.present.wording import Wording
 
 TOP_ROWS = 25
-_HEADINGS = {"empirical_se": "Empirical SE", "model_se": "Model SE", "first_replicate": "First replicate"}
-_WORDS = "subjects truth failed bias coverage power reason count"
-_HEADINGS |= {word: word.capitalize() for word in _WORDS.split()}
+_MEASURES = {
+    "bias": "Bias",
+    "empirical_se": "Empirical SE",
+    "model_se": "Model SE",
+    "coverage": "Coverage, %",
+    "power": "Power, %",
+}
+_SETTINGS = {"visits": "Visits", "times": "Times", "means": "True means", "sd": "SD", "correlation": "Correlation"}
+_SETTINGS |= {"covariance": "Covariance", "covariates": "Covariates", "sites": "Sites", "site_sd": "SD of sites"}
+_SETTINGS |= {"t_df": "df of t errors"}
+_HEADINGS = {name: name.capitalize() for name in ("subjects", "truth", "failed", "reason", "count")}
+_HEADINGS |= {"first_replicate": "First replicate"}
 
 
 def add_study(content: Content, reader: StudyReader) -> str:
@@ -23,14 +35,17 @@ def add_study(content: Content, reader: StudyReader) -> str:
     content.finding.append(items(reader.sentences(reader.leading)))
     content.model.append(Facts([*study.facts, *_settings(study.trials[0])]))
     note = "Monte Carlo standard errors are in brackets. Where the truth is the margin, power is the type I error."
-    brief = study.brief()
-    table = tabulate("Performance over the replicates.", brief.rename(columns=_HEADINGS), wording, note=note)
-    lead = 1 + len(study.labels)
+    summary = reader.summary
+    leading = summary[["subjects", *study.labels, "truth", "failed"]].rename(columns=_HEADINGS)
+    table = tabulate("Performance over the replicates.", leading, wording, note=note)
+    measures = [name for name in _MEASURES if summary[name].notna().any()]
+    cells = [["{} ({})".format(*with_error(row, name)) for name in measures] for row in summary.to_dict("records")]
     content.estimates.append(
         replace(
             table,
-            rows=[[*row[:lead], *map(numbers.signed, row[lead:])] for row in table.rows],
-            numeric=[place >= lead for place in range(len(table.header))],
+            header=[*table.header, *(_MEASURES[name] for name in measures)],
+            rows=[[*row, *more] for row, more in zip(table.rows, cells, strict=False)],
+            numeric=[*table.numeric, *[True] * len(measures)],
         )
     )
     if reader.summary["power"].notna().any():
@@ -43,10 +58,19 @@ def add_study(content: Content, reader: StudyReader) -> str:
 
 
 def _settings(trial: object) -> list[tuple[str, str]]:
-    names = ("means", "sd", "correlation", "covariance", "visits", "times", "covariates", "sites", "site_sd", "t_df")
-    values = {name: as_source(getattr(trial, name, None)) for name in names}
-    unset = ("None", "{}", "0.0")
-    return [(f"Trial's {name}", text.replace("fu.", "")) for name, text in values.items() if text not in unset]
+    texts = {heading: _plain(getattr(trial, name, None)) for name, heading in _SETTINGS.items()}
+    return [(heading, text) for heading, text in texts.items() if text not in ("None", "", "0")]
+
+
+def _plain(value: Any) -> str:
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    if isinstance(value, Mapping):
+        return "; ".join(f"{key}: {_plain(item)}" for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return ", ".join(f"({_plain(item)})" if np.ndim(item) else _plain(item) for item in value)
+    if isinstance(value, float | int | str):
+        return value if isinstance(value, str) else numbers.short(value, 6)
+    return as_source(value).replace("fu.", "")
 
 
 def add_many(content: Content, reader: ManyReader) -> str:
