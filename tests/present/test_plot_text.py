@@ -111,3 +111,10 @@ def test_a_figure_of_a_fit_loads_neither_pyplot_nor_numba():
         "print([name for name in ('matplotlib.pyplot', 'numba', 'scipy.stats') if name in sys.modules])"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "[]\n"
+
+
+def test_a_layout_engine_can_take_over_at_another_size():
+    figure = fu.plot.means(make_fit(["a", "b"], [1, 2, 3]), "arm")
+    figure.set_size_inches(3.2, 3)
+    figure.set_layout_engine("constrained")
+    assert not layout_faults(figure)

@@ -41,7 +41,8 @@ def histogram(
             raise LimitError(f"That is {bins:,} bins; the limit is {MAX_CHOSEN_BINS:,}.")
     edges = marks.bin_edges(values, len(groups.levels))
     if bins is not None:
-        edges = np.linspace(*((values.min(), values.max()) if len(edges) > 2 else edges), bins + 1)
+        low, high = (values.min(), values.max()) if len(edges) > 2 else edges
+        edges = np.linspace(low, high, bins + 1)
     panels = len(groups.levels)
     sheet = Sheet(panels, columns=1 if panels <= 3 else None, height=2.6 if panels == 1 else 1.3)
     for code, (axes, level) in enumerate(zip(sheet.panels, groups.levels, strict=True)):

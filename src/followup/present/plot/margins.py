@@ -51,7 +51,8 @@ def arrange(
         left / WIDTH, bottom / total, 1 - right / WIDTH, 1 - top / total, wspace=across / wide, hspace=between / tall
     )
     if notes:
-        figure.supxlabel(notes, x=EDGE / WIDTH, y=EDGE / total, ha="left", fontsize=SMALL - 0.5, color="#444444")
+        # Placed afterwards, so that a layout engine that the user turns on still makes room for it.
+        figure.supxlabel(notes, x=EDGE / WIDTH, ha="left", fontsize=SMALL - 0.5, color="#444444").set_y(EDGE / total)
     for artist in figure.findobj(Text):
         if not artist.get_text().isascii():
             artist.set_fontfamily(families_for(artist.get_text()))

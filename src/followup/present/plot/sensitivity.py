@@ -70,7 +70,8 @@ def strategies(
         "confidence interval" if level is None and not imputed else f"{percent(level or 0.95)} confidence interval"
     )
     what = f"Difference in {words.axis(outcome)}" if outcome else "Estimate"
-    axis = f"{what}{when}{f' ({series[0]})' if len(series) == 1 and keys == ['contrast'] and series[0] != 'estimate' else ''}, with {interval}"
+    which = f" ({series[0]})" if len(series) == 1 and series[0] not in ("", "estimate") else ""
+    axis = f"{what}{when}{which}, with {interval}"
     sheet = forest([str(name).replace("-", " ").capitalize() for name in rows], values, series, axis)
     return sheet.finish(f"{what}{when} under each assumption about the outcomes after dropout, with {interval}s.")
 

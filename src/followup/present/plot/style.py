@@ -12,7 +12,7 @@ from followup.present.plot.text import SIZE, SMALL
 
 # Okabe and Ito's palette for colour-blind readers, without its yellow.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
-MARKERS = "os^DvP<X>ph*"
+MARKERS = "os^Dv>P<Xph*"
 LINES = ("-", (0, (4, 1.6)), (0, (1, 1.3)), (0, (5, 1.4, 1, 1.4)), (0, (8, 2)), (0, (3, 1.2, 1, 1.2, 1, 1.2)))
 MAX_SERIES = len(MARKERS)
 BLUE, PALE, INK, GREY = COLOURS[0], "#B9D7EA", "#222222", "#707070"
