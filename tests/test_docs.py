@@ -1,6 +1,7 @@
 """The examples in the README and the manual run, and their links lead somewhere."""
 
 import re
+import runpy
 import shlex
 import shutil
 import warnings
@@ -51,3 +52,9 @@ def test_links_lead_to_files(page):
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if page.name not in readme] == []
+
+
+@pytest.mark.parametrize("page", ["reference.md", "commands.md"])
+def test_the_reference_is_current(page):
+    written = runpy.run_path(ROOT / "docs" / "make_reference.py")["PAGES"][page]()
+    assert (ROOT / "docs" / page).read_text(encoding="utf-8") == written, "run: python docs/make_reference.py"
