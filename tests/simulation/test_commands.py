@@ -105,11 +105,16 @@ def test_a_study_from_pilot_data(simulate, capsys):
 
 def test_tables_and_trials_are_saved(simulate):
     study = fu.study(TRIAL, FORMULA, replicates=4, seed=7)
-    simulate(STUDY_TEXT, "--save", "each.csv", "--table", "estimates", "--save-trial", "first.csv")
+    simulate(STUDY_TEXT, "--save-estimates", "each.csv", "--save-trial", "first.csv")
     np.testing.assert_allclose(fu.read("each.csv")["p_value"], study.estimates()["p_value"])
     np.testing.assert_allclose(fu.read("first.csv")["y"], study.data(1)["y"])
     simulate(TRIAL_TEXT, "--seed", "3", "--save", "one.csv")
     np.testing.assert_allclose(fu.read("one.csv")["y"], fu.simulate(TRIAL, seed=3)["y"])
+
+
+def test_a_report_holds_the_study(simulate):
+    simulate(STUDY_TEXT, "--n", "20,30", "--report", "study.html")
+    assert FORMULA in Path("study.html").read_text()
 
 
 def test_failures_are_printed(simulate):
@@ -149,5 +154,5 @@ def test_fit_many(capsys):
         expected = fu.fit_many(FORMULA, data, "m*", contrasts="arm", by="visit", df="residual")
     np.testing.assert_allclose(found[["estimate", "df", "q_value"]], expected[["estimate", "df", "q_value"]])
     assert found["subjects"].iloc[0] == 60 and found["subjects"].isna().iloc[-1]
-    assert main(["fit-many", "markers.csv", FORMULA, *flags]) == 0
-    assert "must hold numbers" in capsys.readouterr().out
+    assert main(["fit-many", "markers.csv", FORMULA, *flags, "--report", "many.html"]) == 0
+    assert "must hold numbers" in capsys.readouterr().out and FORMULA in Path("many.html").read_text()

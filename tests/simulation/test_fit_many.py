@@ -74,6 +74,15 @@ def test_a_left_side_transforms_each_outcome(data):
     assert_same(many, NAMES[2], fu.fit(f"I(log(`{NAMES[2]}`) - baseline) {RIGHT}", data).coefficients())
 
 
+def test_the_callers_table_is_left_as_it_was(data):
+    table = data.copy()
+    table.attrs["source"] = {"path": "markers.csv"}
+    many = fu.fit_many(f"`{NAMES[0]}` {RIGHT}", table, NAMES)
+    pd.testing.assert_frame_equal(table, data)
+    assert many.attrs["source"] == table.attrs["source"]
+    assert_same(many, NAMES[0], fu.fit(f"`{NAMES[0]}` {RIGHT}", data).coefficients())
+
+
 def test_polars_input_gives_the_same_table(data):
     table = pl.from_pandas(data.astype({"arm": str})).cast({"arm": pl.Enum(["placebo", "active"])})
     pd.testing.assert_frame_equal(fu.fit_many(RIGHT, table, NAMES), fu.fit_many(RIGHT, data, NAMES))

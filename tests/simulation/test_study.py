@@ -212,6 +212,8 @@ def test_a_function_that_raises_or_gives_nan_has_failed():
         ({"analysis": len, "df": "residual"}, "inside the function"),
         ({"analysis": lambda data: {"p_value": 0.5}, "margin": 1}, "its own tests"),
         ({"analysis": lambda data: {"estimate": [1, 2]}}, "same labels"),
+        ({"pairwise": "no"}, "true or false"),
+        ({"means": []}, "needs a variable"),
         ({"truth": [1, 2]}, "each of the 3"),
         ({"workers": 0}, "at least 1"),
         ({"workers": None, "client": 3}, "Dask client"),

@@ -6,7 +6,7 @@ from typer import Argument
 
 from followup.cli.groups import given, items, pairs
 from followup.cli.options import Effects, ModelOptions, Source, Text, flag, switch
-from followup.cli.output import Output
+from followup.cli.output import Output, Reading
 from followup.cli.simulate import Machines
 from followup.errors import OptionError
 
@@ -22,11 +22,11 @@ def fit_many(
     model: ModelOptions,
     effects: Effects,
     anova: Annotated[bool, switch("--anova", "Give type III tests in place of the coefficients.")] = False,
-    level: Annotated[float | None, flag("P", "The level of intervals. Default: 0.95.")] = None,
     alternative: Annotated[Text, flag("SIDE", "two-sided (default), less or greater.")] = None,
     fdr: Annotated[Text, flag("NAME", "bh (Benjamini-Hochberg, the default) or by (Benjamini-Yekutieli).")] = None,
     fdr_over: Annotated[Text, flag("SCOPE", "Adjust each row over the outcomes (default), or over all.")] = None,
     machines: Machines,
+    reading: Reading,
     output: Output,
 ) -> None:
     """Fit one model to many outcome columns, with false-discovery rates."""
@@ -34,8 +34,11 @@ def fit_many(
 
     if source.wide:
         raise OptionError("fit-many takes a long table with a column for each outcome, so --wide does not apply.")
+    reading.check([source.file])
     names = items(outcomes)
-    options = given(method=method, df=df, vcov=vcov, level=level, alternative=alternative, fdr=fdr, fdr_over=fdr_over)
+    options = given(
+        method=method, df=df, vcov=vcov, level=reading.level, alternative=alternative, fdr=fdr, fdr_over=fdr_over
+    )
     options |= given(contrasts=items(effects.contrasts), means=items(effects.means), by=items(effects.by), anova=anova)
     options |= given(reference=effects.reference, pairwise=effects.pairwise, mean_weights=effects.mean_weights)
     options |= given(at={name: items([values]) for name, values in pairs("--at", effects.at).items()} or None)
@@ -44,6 +47,7 @@ def fit_many(
         table = simulation.fit_many(formula, source.read(), names[0] if len(names) == 1 else names, **options)
         page.values = {"formula": formula, "outcomes": table["outcome"].nunique()}
         page.facts = [("Formula", formula), ("Outcomes", f"{page.values['outcomes']:,}")]
+        reading.present(page, table, [source.file])
         if not (output.as_json or output.save):  # for reading: the strongest first, and remarks once an outcome
             remarks = table.loc[(table[["reason", "note"]] != "").any(axis=1), ["outcome", "reason", "note"]]
             page.tables["results"] = table.drop(columns=["reason", "note"]).sort_values("p_value", kind="stable")

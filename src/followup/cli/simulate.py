@@ -40,6 +40,7 @@ def simulate(
     seed: Seed = None,
     arm: Annotated[Text, flag("COLUMN", "With a data file: the column with each subject's arm.")] = None,
     save_trial: Annotated[Path | None, flag("OUT", "Save the first simulated trial: .csv, .tsv or .xlsx.")] = None,
+    save_estimates: Annotated[Path | None, flag("OUT", "Save the result of every replicate.")] = None,
     machines: Machines,
     reading: Reading,
     output: Output,
@@ -55,12 +56,12 @@ def simulate(
     with output.page(inputs := [source.file]) as page:
         plan = _plan(source, formula, arm)
         inputs += [plan.data] if plan.data else []
-        for path in filter(None, (output.save, save_trial)):
+        for path in filter(None, (output.save, save_trial, save_estimates)):
             tables.check_table_path(path, protect=inputs)
         reading.check(inputs)
         settings = dict(plan.study or {}) | given(formula=formula, n=_sizes(n), replicates=replicates, seed=seed)
         if plan.study is None and formula is None:
-            if reading.report or reading.explain or n or replicates:
+            if reading.report or reading.explain or n or replicates or save_estimates:
                 raise OptionError("The file states a trial but no study. Add a table [study], or give a FORMULA.")
             page.tables["trial"] = first = simulation.simulate(plan.trial, seed=seed)
         else:
@@ -72,6 +73,9 @@ def simulate(
             result = simulation.study(plan.trial, **settings, workers=machines.workers, client=machines.scheduler)
             _describe(page, result, output)
             replace(reading, level=result.level).present(page, result, inputs)
+            if save_estimates is not None:
+                tables.save_table(result.estimates(), save_estimates, protect=inputs)
+                page.written.append(f"Saved every replicate's result to {save_estimates}")
             first = result.data(1, subjects=result.subjects[0])
         if save_trial is not None:
             tables.save_table(first, save_trial, protect=inputs)
@@ -111,8 +115,6 @@ def _describe(page: Page, result: "Study", output: Output) -> None:
         page.facts.append(("Reading", CAPTION))
         if len(failures):
             page.tables["commonest_failures"] = failures.nlargest(MOST_FAILURES_SHOWN, "count")
-    if output.table == "estimates":
-        page.tables["estimates"] = result.estimates()
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from followup.simulation import discoveries
 from followup.simulation.fitter import Fitter
 from followup.simulation.parallel import check_workers, run_all
 from followup.simulation.questions import NOT_ESTIMABLE, Answer, Question, free_names, line_up
-from followup.simulation.settings import MAX_RESULTS
+from followup.simulation.settings import MAX_RESULTS, stated_options
 from followup.simulation.shared_design import COUNTS, F_TEST, OutcomeFitter, share_design
 from followup.tables import as_frame, require_columns
 from followup.tables.frames import as_names
@@ -75,6 +75,7 @@ def fit_many(
 
     The other options are those of `fit`.
     """
+    stated = stated_options(fit_many, locals())
     check_workers(workers, client)
     check_choice("fdr", fdr, discoveries.METHODS)
     check_choice("fdr_over", fdr_over, ("outcomes", "all"))
@@ -83,7 +84,9 @@ def fit_many(
     if anova and not (question.is_coefficients and alternative == "two-sided"):
         raise OptionError("anova gives F tests of the terms. It takes no contrasts, means or alternative.")
     fitter = Fitter(method, missing, df, vcov, structure, fallback)  # type: ignore[arg-type]
-    frame = as_frame(data)
+    frame = as_frame(data).copy(deep=False)
+    origin = {name: frame.attrs[name] for name in ("source", "to_long") if name in frame.attrs}
+    frame.attrs = {}  # pandas would copy them, with a label for every column, each time that a column is taken
     parsed, stand_in = _parse(formula, frame)
     term = parsed.covariance
     in_model = {*parsed.predictors, weights, *([term.visit, term.subject, term.group] if term else [])}
@@ -108,6 +111,8 @@ def fit_many(
     counts = np.fmax.reduce(values[..., -len(COUNTS) :], axis=1)  # also for rows that an outcome lacks
     results |= {name: np.repeat(count, len(work.keys)) for name, count in zip(COUNTS, counts.T, strict=True)}
     table = _tidy(names, work, answers, results)
+    call = {"formula": formula, "outcomes": outcomes if isinstance(outcomes, str) else tuple(names), **stated}
+    table.attrs |= origin | {"fit_many": call}
     for note in table.attrs["notes"]:
         warnings.warn(note, FollowupWarning, stacklevel=3)
     return table

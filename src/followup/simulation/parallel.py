@@ -13,8 +13,7 @@ from followup.progress import progress_bar
 
 TRIAL_SECONDS = 0.1  # work done here first, to learn how long an item takes
 WORTH_WORKERS_SECONDS = 3.0  # worker processes take about a second to start
-BATCH_SECONDS = 0.25
-BATCHES_A_WORKER = 8
+BATCH_SECONDS = (0.02, 0.25)  # long enough to outweigh sending it, and short enough to show progress
 CONNECT_SECONDS = 10
 MAX_WORKERS = 512
 
@@ -70,20 +69,29 @@ def _batches(
                 break
     if done >= len(items):
         return
-    each = (time.perf_counter() - started) / max(1, done - 1)
+    each = max(1e-6, (time.perf_counter() - started) / max(1, done - 1))
     left = len(items) - done
     if cluster is not None:
         workers = max(1, sum(cluster.nthreads().values()))
     elif workers is None:
         workers = _cores() if each * left > WORTH_WORKERS_SECONDS else 1
-    size = max(1, min(ceil(BATCH_SECONDS / each), left // (BATCHES_A_WORKER * workers)))
-    batches = [(start, items[start : start + size]) for start in range(done, len(items), size)]
+    batches = list(_split(items, done, workers, each))
     if cluster is not None:
         yield from _on_cluster(work, batches, cluster)
     elif workers > 1:
         yield from _on_cores(work, batches, min(workers, left))
     else:
         yield from (_run_batch(work, batch) for batch in batches)
+
+
+def _split(items: Sequence[Any], start: int, workers: int, seconds_each: float) -> Iterator[Batch]:
+    """Batches shrink towards the end, so that the workers finish together."""
+    least, most = (ceil(seconds / seconds_each) for seconds in BATCH_SECONDS)
+    least = min(least, ceil((len(items) - start) / (4 * workers)))
+    while start < len(items):
+        size = min(most, max(least, (len(items) - start) // (4 * workers)))
+        yield start, items[start : start + size]
+        start += size
 
 
 def _run_batch(work: Callable[[Any], Any], batch: Batch) -> Batch:

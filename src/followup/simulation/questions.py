@@ -11,6 +11,7 @@ from followup.design.estimands import Names
 from followup.design.factors import spelling
 from followup.errors import OptionError
 from followup.linalg import Array
+from followup.simulation.settings import check_switch
 
 NOT_ESTIMABLE = "Not estimable: the data lack a level, visit or cell that it needs."
 Key = tuple[Any, ...]  # the labels of one row, such as ("active - placebo", "Week 4")
@@ -29,6 +30,9 @@ class Question:
     weights: str = "equal"
 
     def __post_init__(self) -> None:
+        check_switch("pairwise", self.pairwise)
+        if self.means in ([], ()):
+            raise OptionError('means needs a variable, as in means="arm".')
         if self.contrasts is not None and self.means is not None:
             raise OptionError("Ask for either contrasts or means, not both.")
         if self.contrasts is None and (self.reference is not None or self.pairwise):

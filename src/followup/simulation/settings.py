@@ -1,5 +1,6 @@
 """Check the numbers that describe a trial."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -74,6 +75,19 @@ def cholesky(name: str, value: Any, n_visits: int) -> Array:
         return np.linalg.cholesky(matrix)
     except np.linalg.LinAlgError:
         raise OptionError(f"{name} is not positive definite, so no data can have it. Check its entries.") from None
+
+
+def stated_options(function: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The keyword arguments of a call that differ from their defaults and bear on its result."""
+    defaults = inspect.unwrap(function).__kwdefaults__
+    names = (name for name in defaults if name not in ("workers", "client", "progress"))
+    return {name: arguments[name] for name in names if repr(arguments[name]) != repr(defaults[name])}
+
+
+def check_switch(name: str, value: Any) -> None:
+    """Text such as "no" would count as true."""
+    if not isinstance(value, bool | np.bool_):
+        raise OptionError(f"{name} must be true or false, not {value!r:.60}.")
 
 
 def check_seed(seed: Any) -> None:

@@ -1,5 +1,6 @@
 """One design for many outcomes: X is coded once, and each outcome takes the rows on which it was observed."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -72,7 +73,10 @@ def share_design(
         if not isinstance(outcome, str):
             attended |= ~np.isnan(outcome)
     made_up = np.where(attended | ~attended.any(), np.random.default_rng(0).random(len(frame)), np.nan)
-    inputs = read_inputs(formula, frame.assign(**{stand_in: made_up}), **options)
+    with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):  # of a table built by column
+        table = frame.copy(deep=False)
+        table[stand_in] = made_up
+    inputs = read_inputs(formula, table, **options)
     return SharedDesign(build_model(inputs, structure=fitter.structure), stand_in, fitter)
 
 

@@ -28,7 +28,7 @@ from followup.simulation.parallel import check_workers, run_all
 from followup.simulation.questions import NOT_ESTIMABLE, Answer, Key, Question, free_names, line_up, spelled
 from followup.simulation.replicates import Replicator
 from followup.simulation.result import RESERVED, Study
-from followup.simulation.settings import MAX_RESULTS, check_seed, numbers
+from followup.simulation.settings import MAX_RESULTS, check_seed, check_switch, numbers, stated_options
 from followup.simulation.simulating import as_source
 from followup.simulation.source import Source
 from followup.simulation.truth import Truth, find_truth
@@ -78,10 +78,11 @@ def study(
         client: A Dask client, or the address of a scheduler.
         options: Those of `fit`, with adjust and family; or those of `sample`.
     """
-    stated = _stated(locals())
+    stated = stated_options(study, locals())
     check_workers(workers, client)
     check_count("replicates", replicates)
     check_seed(seed)
+    check_switch("coefficients", coefficients)
     seed = secrets.randbits(32) if seed is None else int(seed)
     rule, sources = Rule(level, alternative, margin), _sources(trial, n)
     if not callable(analysis):
@@ -126,13 +127,6 @@ def study(
     for note in result.notes:
         warnings.warn(note, FollowupWarning, stacklevel=3)
     return result
-
-
-def _stated(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The keyword arguments that differ from their defaults and bear on the result."""
-    defaults = inspect.unwrap(study).__kwdefaults__
-    names = (name for name in defaults if name not in ("workers", "client", "progress"))
-    return {name: arguments[name] for name in names if repr(arguments[name]) != repr(defaults[name])}
 
 
 def _sources(trial: Any, n: Any) -> tuple[Source, ...]:

@@ -1,6 +1,6 @@
 """A trial stated by its means, covariance, sample sizes and dropout."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -15,6 +15,7 @@ from followup.linalg import Array
 from followup.simulation.covariates import Covariate
 from followup.simulation.settings import arm_sizes, cholesky, each_arm, each_visit, number, numbers
 from followup.simulation.source import Source, Subjects
+from followup.tables.frames import as_names
 
 MAX_SITES = 100_000
 POPULATION = 2_000  # subjects an arm
@@ -132,8 +133,9 @@ class Trial(Source):
         """The columns that depend on the visit alone: (K,) each."""
         K = self.n_visits
         visits = [f"V{visit + 1}" for visit in range(K)] if self.visits is None else self.visits
-        if np.ndim(visits) != 1 or not len(visits) == len(set(map(spelling, visits))) == K:
-            raise OptionError(f"visits needs {K} different labels, one for each mean, not {listing(np.ravel(visits))}.")
+        visits = as_names(visits)
+        if not len(visits) == len({spelling(visit) for visit in visits if isinstance(visit, Hashable)}) == K:
+            raise OptionError(f"visits needs {K} different labels, one for each mean, not {listing(visits)}.")
         times = {name: each_visit(name, values, K) for name, values in self.times.items()}
         return {"visit": Factor(np.arange(K), tuple(visits), ordered=True), **times}
 
