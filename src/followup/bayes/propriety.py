@@ -10,12 +10,13 @@ from itertools import combinations
 
 import numpy as np
 
-from followup.errors import ConvergenceError, listing
+from followup.errors import ConvergenceError
+from followup.likelihood.fitting import fit_model
 from followup.likelihood.model import Model
 from followup.linalg import Array
 
 EXACT = 1e-7  # a residual this small beside the outcome's own is rounding
-RIDGE = 1e-6  # of each visit's variance
+SPARE_CASES = 5  # with fewer, the posterior has a long tail towards singular matrices, in which chains linger
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,9 @@ class _Group:
         if term is None:
             return "all rows"
         labels = [layout.visits[visit] for visit in visits]
-        return f"{term.visit} {' and '.join(map(str, labels)) if len(labels) < 3 else listing(labels)}{self.where}"
+        if len(labels) == len(layout.visits) > 2:
+            return f"all {len(labels)} visits{self.where}"
+        return f"{term.visit} {' and '.join(map(str, labels))}{self.where}"
 
     @property
     def where(self) -> str:
@@ -83,28 +86,36 @@ def _improper(model: Model, cause: str) -> ConvergenceError:
     )
 
 
-def ridge_for_unstructured(model: Model) -> Array:
-    """The scale of an inverse-Wishart prior with df zero, (groups, K, K). It is zero, or Jeffreys, if it can be.
+def scale_in_place_of_jeffreys(model: Model) -> Array | None:
+    """None where Jeffreys' prior serves, and otherwise the REML estimate, (groups, K, K), to centre a weak prior on.
 
     With many gaps, each visit and each pair can be well observed while few subjects have them all. Jeffreys' prior
-    then diverges, though only as a logarithm and only at singular matrices; a tiny scale cuts those off.
+    then piles up at singular matrices, although the likelihood has a sound maximum.
     """
     K = len(model.design.layout.visits)
-    ridge = np.zeros((model.n_groups, K, K))
-    for index in range(model.n_groups if K > 1 or model.n_groups > 1 else 0):
-        group = _Group(model, index)
-        trouble, complete, _ = group.trouble(range(K))
-        if trouble is None:
-            continue
+    groups = [_Group(model, index) for index in range(model.n_groups if K > 1 or model.n_groups > 1 else 0)]
+    if not [group for group in groups if _lacks_complete_cases(group, K)]:
+        return None
+    try:
+        return model.design.basis.scale**2 * model.structure.matrix(fit_model(model).theta)
+    except ConvergenceError:
+        for group in groups:
+            group.require(range(K))
+    return None
+
+
+def _lacks_complete_cases(group: _Group, K: int) -> bool:
+    """Whether gaps, and nothing else, leave too few complete cases or hardly enough. Any other fault is an error."""
+    trouble, complete, needed = group.trouble(range(K))
+    has_gaps = complete < group.shared.diagonal().min()
+    if trouble is not None:
         for visit in np.argsort(group.shared.diagonal(), kind="stable").tolist():
             group.require([visit], needed=group.trouble([visit])[2] + K - 1)
         for pair in sorted(combinations(range(K), 2), key=lambda pair: group.shared[pair]):
             group.require(pair)
-        if trouble == "exact" or complete == group.shared.diagonal().min():
+        if trouble == "exact" or not has_gaps:
             group.require(range(K))
-        variances = [(Z[..., -1] ** 2).sum() / count for Z, count in (group.rows([visit]) for visit in range(K))]
-        ridge[index] = RIDGE * model.design.basis.scale**2 * np.diag(variances)
-    return ridge
+    return bool(has_gaps and complete < needed + SPARE_CASES)
 
 
 def check_structured(model: Model) -> None:

@@ -16,7 +16,7 @@ from followup.bayes.distributions import (
 from followup.bayes.draws import Sites
 from followup.bayes.prior_text import parse_prior
 from followup.bayes.priors import Means, Prior
-from followup.bayes.propriety import check_structured, ridge_for_unstructured
+from followup.bayes.propriety import check_structured, scale_in_place_of_jeffreys
 from followup.bayes.resolved import ResolvedPrior
 from followup.design import Design
 from followup.design.hypotheses import hypothesis
@@ -130,9 +130,10 @@ def _residual(
         others = [(f"{structure.name} correlations", structure.prior_text)] * (structure.size > structure.n_scales)
         return None, prior, [(name, "flat on the log scale" if prior is None else str(prior)), *others]
     if prior is None:
-        ridge = ridge_for_unstructured(model)
-        text = "Jeffreys" + ", cut off at nearly singular matrices" * bool(ridge.any())
-        return (0.0, ridge), None, [(name, text)]
+        if (scale := scale_in_place_of_jeffreys(model)) is None:
+            return (0.0, np.zeros((model.n_groups, K, K))), None, [(name, "Jeffreys")]
+        text = f"InverseWishart(df={K + 2}, scale=the REML estimate), as too few subjects have all visits for Jeffreys"
+        return (K + 2.0, scale), None, [(name, text)]
     if isinstance(prior, InverseWishart):
         if prior.df <= K - 1:
             raise OptionError(f"InverseWishart needs df above {K - 1} for {K} visits, but has df={prior.df:g}.")

@@ -209,10 +209,11 @@ def _check_size(model: Model, sites: Sites | None, chains: int, draws: int, swee
 
 
 def _require_proper(prior: ResolvedPrior, model: Model, purpose: str) -> None:
-    flat = ["beta"] * (len(prior.root) < model.design.basis.rank)
-    flat += ["residual"] * (prior.residual_sd is None and not (prior.wishart and prior.wishart[0]))
+    rank = model.design.basis.rank
+    flat = ["beta"] * (len(prior.root) < rank)
+    flat += ["residual"] * (prior.given is None or prior.given.residual is None)
     if flat:
         raise OptionError(
-            f"{purpose} needs proper priors, and the default for {' and '.join(flat)} is not. "
+            f"{purpose} needs proper priors, and there is none for {'all of ' * (0 < len(prior.root) < rank)}{' or '.join(flat)}. "
             f"State them, as in Prior({', '.join(f'{name}=...' for name in flat)})."
         )

@@ -4,6 +4,7 @@ import math
 from functools import cache
 from typing import Any
 
+import numpy as np
 from numpy.random import Generator
 
 from followup.bayes.samplers.kernels.compiling import entry_point, inlined
@@ -46,7 +47,7 @@ def advance(
     if wishart is not None:
         for group in range(len(core.whitener)):
             set_precisions(core, group)
-    if slices is not None and not draw_structured(rng, core, slices, sweeps * 0):
+    if slices is not None and not draw_structured(rng, core, slices, np.int64(0)):
         return False
     draw, due = 0, sweeps - thin * (len(record.beta) - 1)
     for sweep in range(1, sweeps + 1):

@@ -79,9 +79,9 @@ _move_theta = slice_sampler(theta_density)
 def draw_structured(rng: Generator, core: Core, slices: Slices, moves: int) -> bool:
     """Move along the first `moves` axes. With none, this only sets M and P to match theta."""
     for group in range(len(slices.theta)):
-        density = theta_density(0.0, (core, slices, group, moves * 0))
+        density = theta_density(0.0, (core, slices, group, np.int64(0)))
         for axis in range(moves):
-            step, density = _move_theta(rng, density, 1.0, (core, slices, group, axis))
+            _, density = _move_theta(rng, density, 1.0, (core, slices, group, axis))
             for i in range(slices.theta.shape[1]):
                 slices.theta[group, i] = slices.registers[i]
         if not math.isfinite(density):
