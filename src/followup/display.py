@@ -31,7 +31,7 @@ def format_numbers(values: Iterable[float], scale: float | None = None, digits: 
 def format_probability(value: float) -> str:
     if math.isnan(value):
         return ""
-    return "<0.0001" if value < 1e-4 else ">0.9999" if 0.9999 < value < 1 else f"{value:.4f}"
+    return "<0.0001" if value < 1e-4 else ">0.9999" if value > 0.9999 else f"{value:.4f}"
 
 
 def format_table(table: pd.DataFrame) -> pd.DataFrame:

@@ -121,11 +121,11 @@ def test_complete_cases_miss_nothing(data, formula):
 
 
 def test_a_new_patients_outcomes_are_read_as_the_fit_read_its_own(data):
-    post = invent("scale(y) ~ x + us(visit | subject)", data)
+    post = invent("(y - 20) / 5 ~ x + us(visit | subject)", data)
     y = data["y"]
-    plain = invent("y ~ x + us(visit | subject)", data.assign(y=(y - y.mean()) / y.std()))
+    plain = invent("y ~ x + us(visit | subject)", data.assign(y=(y - 20) / 5))
     new = pd.DataFrame({"subject": "new", "visit": ["V1", "V2", "V3"], "x": 0.5, "y": [9, 7, np.nan]})
-    found, expected = post.predict_missed(new), plain.predict_missed(new.assign(y=(new["y"] - y.mean()) / y.std()))
+    found, expected = post.predict_missed(new), plain.predict_missed(new.assign(y=(new["y"] - 20) / 5))
     np.testing.assert_allclose(found.draws, expected.draws)
     assert list(found.rows["visit"]) == ["V3"]
 

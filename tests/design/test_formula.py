@@ -133,6 +133,7 @@ def test_calls_outside_the_list_are_refused(call, tmp_path):
         ("y ~ log(week - 1)", "infinite or undefined"),
         ("log(y - 30) ~ arm", r"undefined where y is .* \(row"),
         ("y ~ log(arm)", "Cannot compute"),
+        ("scale(y) ~ arm", "cannot be applied to the outcome"),
         ("y ~ y", "both sides"),
         ("y = arm", "one ~"),
         ("y ~ " + "*".join(f"x{index}" for index in range(30)), "more than 2,000 terms"),

@@ -10,7 +10,7 @@ from followup.design.columns import read_column
 from followup.design.factors import Column, Factor, as_factor, is_missing
 from followup.design.inputs import Inputs, check_one_level_a_subject
 from followup.design.layout import MAX_VISITS
-from followup.design.newdata import design_matrix, read_like, recode
+from followup.design.newdata import design_matrix, known_outcomes, read_like, recode
 from followup.errors import DataError, LimitError, listing
 from followup.likelihood.model import Model
 from followup.linalg import Array
@@ -34,7 +34,7 @@ def read_panel(
             frame[term.subject] = np.arange(len(frame))
     inputs = read_inputs(formula, frame, weights=design.inputs.weights_name)
     X = design_matrix(design, read_like(design, frame, formula.predictors), len(frame), strict)
-    y = _outcome(design, inputs) if outcomes else np.full(len(frame), np.nan)
+    y = known_outcomes(inputs) if outcomes else np.full(len(frame), np.nan)
     usable = np.isfinite(X).all(axis=1) & (inputs.subject >= 0) & (inputs.visit.codes >= 0) & (inputs.group.codes >= 0)
     if inputs.weights is not None:
         usable &= ~np.isnan(inputs.weights)
@@ -58,19 +58,6 @@ def read_panel(
         )
     weight = None if inputs.weights is None else inputs.weights[rows]
     return Panel(X, rows, y[rows], weight, subject, place, group, site), np.isnan(y)
-
-
-def _outcome(design: Design, inputs: Inputs) -> Array:
-    outcome = design.formula.outcome
-    learned: list[dict] = []
-    outcome.compute(design.columns, learned)  # so that scale(y) means what it meant in the fit
-    y = np.asarray(outcome.compute(inputs.columns, learned))
-    given = ~np.any([is_missing(inputs.columns[name]) for name in outcome.variables], axis=0)
-    if (bad := given & ~np.isfinite(y)).any():
-        raise DataError(
-            f"{outcome.name} is infinite or undefined in row {np.argmax(bad) + 1}. Empty or mend that cell."
-        )
-    return np.where(given, y, np.nan)
 
 
 def _sites(sites: Sites, frame: pd.DataFrame, inputs: Inputs) -> Array:

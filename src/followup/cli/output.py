@@ -33,6 +33,13 @@ class Page:
     notes: list[str] = field(default_factory=list)
     sentences: list[str] = field(default_factory=list)
     written: list[str] = field(default_factory=list)
+    caught: list[warnings.WarningMessage] = field(default_factory=list)
+
+    @property
+    def all_notes(self) -> list[str]:
+        """The command's own notes, and the library's warnings so far."""
+        warned = [str(warning.message) for warning in self.caught if issubclass(warning.category, FollowupWarning)]
+        return list(dict.fromkeys([*self.notes, *warned]))
 
     def add(self, tables: Mapping[str, "pd.DataFrame"]) -> None:
         self.tables |= tables
@@ -55,11 +62,9 @@ class Output:
             check_table_path(self.save, protect=protect)
         elif self.table is not None:
             raise OptionError("--table goes with --save OUT.")
-        page = Page()
         with warnings.catch_warnings(record=True, action="always", category=FollowupWarning) as caught:
+            page = Page(caught=caught)
             yield page
-        warned = [str(warning.message) for warning in caught if issubclass(warning.category, FollowupWarning)]
-        page.notes = list(dict.fromkeys([*page.notes, *warned]))
         try:
             if self.save is not None:
                 self._save(page, self.save, protect)
@@ -74,7 +79,7 @@ class Output:
         from followup.tables import save_table
 
         if self.table is None and path.suffix.lower() == ".xlsx":
-            about = pd.DataFrame([*page.facts, *(("Note", note) for note in page.notes)], columns=["item", "text"])
+            about = pd.DataFrame([*page.facts, *(("Note", note) for note in page.all_notes)], columns=["item", "text"])
             save_table(page.tables | ({"about": about} if len(about) else {}), path, protect=protect)
             page.written.append(f"Saved {', '.join(page.tables)} to {path}")
             return
@@ -128,6 +133,7 @@ class Reading:
                 title=self.title,
                 command=self.context.obj,
                 tables=tables,
+                notes=page.all_notes,
                 protect=protect,
                 **options,
             )
@@ -148,7 +154,7 @@ def _as_text(page: Page) -> str:
         rest = len(table) - MOST_ROWS_SHOWN
         more = f"\n... and {rest:,} more rows; --save or --json gives them all." if rest > 0 else ""
         parts.append(f"{_title(name)}\n{table_as_text(table.head(MOST_ROWS_SHOWN))}{more}")
-    paragraphs = [*page.sentences, *(f"Note: {note}" for note in page.notes)]
+    paragraphs = [*page.sentences, *(f"Note: {note}" for note in page.all_notes)]
     parts += [
         textwrap.fill(printable(text), 100, break_long_words=False, break_on_hyphens=False) for text in paragraphs
     ]
@@ -158,7 +164,7 @@ def _as_text(page: Page) -> str:
 def _as_json(page: Page) -> str:
     tables = {name: table.to_dict("records") for name, table in page.tables.items()}
     reading = {"reading": page.sentences} if page.sentences else {}
-    return json.dumps(_plain(page.values | tables | reading | {"notes": page.notes}), indent=1, allow_nan=False)
+    return json.dumps(_plain(page.values | tables | reading | {"notes": page.all_notes}), indent=1, allow_nan=False)
 
 
 def _plain(value: Any) -> Any:

@@ -78,6 +78,11 @@ def _parse(text: str) -> Formula:
     if len(tildes) != 1 or tildes[0] in (0, len(tokens) - 1):
         raise FormulaError(f"A formula has an outcome, one ~ and the terms, as in {EXAMPLE}; got {text!r}.")
     outcome = _expression(tokens[: tildes[0]])
+    if learner := next((t[0] for t in tokens[: tildes[0]] if t["function"] and _function_name(t) in LEARNING), None):
+        raise FormulaError(
+            f"{learner}() cannot be applied to the outcome, whose scale would then depend on which rows are observed. "
+            "Store the transformed outcome in a column, or write fixed numbers, as in (y - 20) / 5 ~ ..."
+        )
     masked, parts = _mask(tokens[tildes[0] + 1 :])
     terms = [[parts[index] for index in term] for term in _expand(masked, text)]
     special = [term for term in terms if any(isinstance(part, CovarianceTerm) for part in term)]

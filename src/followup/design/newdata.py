@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from followup.design.columns import read_column
-from followup.design.design import Design
+from followup.design.design import Design, compute_outcome
 from followup.design.factors import Column, Factor, as_factor, is_missing, unseen_level
+from followup.design.inputs import Inputs
 from followup.linalg import Array
 from followup.tables import require_columns
 
@@ -46,3 +47,12 @@ def design_matrix(design: Design, columns: Mapping[str, Column], rows: int, stri
     if usable.any():
         X[usable] = design.model.matrix({name: value[usable] for name, value in predictors.items()}, int(usable.sum()))
     return X
+
+
+def known_outcomes(inputs: Inputs) -> Array:
+    """The left side of the formula for every input row, with NaN where it is missing."""
+    columns = {name: inputs.columns[name] for name in inputs.formula.outcome.variables}
+    rows = np.flatnonzero(~np.any([is_missing(column) for column in columns.values()], axis=0))
+    y = np.full(len(inputs.subject), np.nan)
+    y[rows] = compute_outcome(inputs.formula, {name: column[rows] for name, column in columns.items()}, rows)
+    return y

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from followup.design import Design, Inputs, read_inputs
-from followup.design.design import compute_outcome
-from followup.design.factors import Factor, is_missing
+from followup.design.factors import Factor
 from followup.design.layout import slots_in_time_order
-from followup.design.newdata import design_matrix, read_like, recode
+from followup.design.newdata import design_matrix, known_outcomes, read_like, recode
 from followup.design.patterns import sort_into_patterns
 from followup.errors import check_choice
 from followup.likelihood.inference import Inference
@@ -32,7 +31,7 @@ def predict(inference: Inference, data: Any, conditional: bool, interval: str, l
     offset, noise = np.zeros(len(L)), np.zeros(len(L))
     if conditional or interval == "prediction":
         inputs = design.inputs if data is None else _read_subjects(design, data, conditional)
-        y = _known_outcomes(inputs) if conditional else np.full(len(L), np.nan)
+        y = known_outcomes(inputs) if conditional else np.full(len(L), np.nan)
         L, offset, noise = _given_outcomes(inference, inputs, L, y, strict=data is not None)
     usable = np.isfinite(L).all(axis=1) & np.isfinite(noise)
     usable[usable] = design.basis.estimable(L[usable])
@@ -54,14 +53,6 @@ def _read_subjects(design: Design, frame: pd.DataFrame, conditional: bool) -> In
         if formula.covariance is not None:
             frame = frame.assign(**{formula.covariance.subject: np.arange(len(frame))})
     return read_inputs(formula, frame, weights=design.inputs.weights_name)
-
-
-def _known_outcomes(inputs: Inputs) -> Array:
-    columns = {name: inputs.columns[name] for name in inputs.formula.outcome.variables}
-    rows = np.flatnonzero(~np.any([is_missing(column) for column in columns.values()], axis=0))
-    y = np.full(len(inputs.subject), np.nan)
-    y[rows] = compute_outcome(inputs.formula, {name: column[rows] for name, column in columns.items()}, rows)
-    return y
 
 
 def _given_outcomes(inference: Inference, inputs: Inputs, X: Array, y: Array, strict: bool) -> tuple[Array, ...]:

@@ -105,7 +105,7 @@ def read(
 
     from_text = kind.reader in (read_delimited, read_workbook)
     columns = [_plain(column, markers, from_text) for _, column in frame.reset_index(drop=True).items()]
-    table = pd.DataFrame(dict(enumerate(columns)), copy=False)
+    table = pd.DataFrame(dict(enumerate(columns)))  # a copy, since views of pandas' arrays are read-only
     table.columns = [tidy(str(name)) for name in frame.columns]
     digest = hashlib.sha256(stored).hexdigest()
     table.attrs["source"] = {
