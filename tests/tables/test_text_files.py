@@ -253,3 +253,10 @@ def test_the_size_limit_holds_after_unpacking(read, monkeypatch):
     monkeypatch.setattr(reading, "MOST_BYTES", 1000)
     with pytest.raises(fu.LimitError, match="1,000 bytes"):
         read(gzip.compress((CLEAN * 100).encode()), "data.csv.gz")
+
+
+def test_a_table_that_was_read_can_be_edited(tmp_path):
+    (tmp_path / "t.csv").write_text("id,x\n1,1.5\n2,2.5\n")
+    table = fu.read(tmp_path / "t.csv")
+    table.loc[table["id"] == 2, "x"] = 9.0
+    assert table["x"].tolist() == [1.5, 9.0]
