@@ -318,7 +318,7 @@ def test_labels_and_units():
 def test_the_unit_of_a_column_is_not_that_of_its_root():
     assert "points" not in fu.explain(fitted("sqrt(y) ~ x"), units={"y": "points"})
     assert re.search(
-        r"eometric mean y is an estimated \S+ points", str(fu.explain(fitted("log(y) ~ x"), units="points"))
+        r"eometric mean of y is an estimated \S+ points", str(fu.explain(fitted("log(y) ~ x"), units="points"))
     )
 
 

@@ -185,15 +185,22 @@ def results_to_reproduce(kind):
         imputed = fu.impute(formula, data, arm="arm", reference="placebo", events=events, imputations=20)
         other = imputed.with_strategy("jump-to-reference").analyze(delta={"active": [0, 1, 2]}, df="rubin")
         return [imputed, other, other.tipping_point(visit=4, level=0.9)]
+    if kind == "sites":
+        return fu.sample(formula, data, site="site", errors="student-t", df=5, draws=100)
+    if kind == "many":
+        return fu.fit_many("~ arm * week + us(week | subject)", data, ["y"], contrasts="arm", by="week", level=0.8)
+    if kind == "data":
+        return data
     trial = fu.Trial(
         means={"a": [0, 0], "b": [0, 1 / 3]}, sd=1, correlation=0.5, n=9, dropout=fu.Dropout(0.2, gaps=0.1)
     )
     return fu.study(trial, "y ~ arm * visit + us(visit | subject)", n=[10, 20], replicates=10, workers=1)
 
 
-@pytest.mark.parametrize("kind", ["fit", "posterior", "imputation", "study"])
+@pytest.mark.parametrize("kind", ["fit", "posterior", "sites", "imputation", "study", "many", "data"])
 def test_the_code_in_a_report_gives_the_same_report(folder, no_figures, kind):
-    options = {} if kind == "study" else {"level": 0.9, "reference": "placebo", "labels": {"y": 'a "score"'}}
+    options = {"level": 0.9, "reference": "placebo", "labels": {"y": 'a "score"'}}
+    options = {} if kind in ("study", "many", "data") else options
     first, second = reproduce(results_to_reproduce(kind), folder, **options)
     assert first == second
 
@@ -205,6 +212,12 @@ def test_a_table_changed_after_reading_is_not_passed_off_as_the_file(folder, no_
     path = fu.report(fu.fit(FORMULA, change(fu.read("trial.csv"))), "r.html")
     assert "The table was changed after it was read" in text_of(path)
     assert "fu.read" not in code_in(path)
+
+
+def test_a_column_that_only_an_analysis_uses_is_checked_too(folder, no_figures):
+    data = fu.read("trial.csv").assign(sex=lambda table: table["sex"][::-1].to_numpy())
+    imputed = fu.impute(FORMULA, data, arm="arm", method="conditional-mean")
+    assert "was changed after" in text_of(fu.report(imputed.analyze("change ~ arm + sex"), "r.html"))
 
 
 def test_the_shell_line_has_the_drawn_seed_and_no_absolute_path(folder, no_figures):

@@ -12,6 +12,7 @@ from followup.present.estimates import quietly
 from followup.present.readers import Request
 from followup.present.reports import provenance, rendering
 from followup.present.reports.assembly import assemble
+from followup.present.reports.origins import find_origins
 from followup.present.wording import Labels, Units
 from followup.tables import check_path, write_whole
 from followup.tables.frames import as_names
@@ -66,7 +67,9 @@ def report(
 
     The other options are those of `explain`.
     """
-    inputs = [*([protect] if isinstance(protect, str | PathLike) else protect), *provenance.input_files(result)]
+    origins = find_origins(result)
+    inputs = [*([protect] if isinstance(protect, str | PathLike) else protect)]
+    inputs += [origin.source["resolved"] for origin in origins if origin.source]
     check_report_path(path, inputs)
     if not isinstance(tables, Mapping | None):
         raise OptionError('tables takes a mapping of captions to tables, such as {"Tests": fit.anova()}.')
@@ -74,7 +77,7 @@ def report(
     with quietly():
         content, subject = assemble(result, request, tables or {}, as_names(notes))
         content.provenance += provenance.describe(
-            result, request, command, Path(path).name, title, bool(tables or notes)
+            origins, request, command, Path(path).name, title, bool(tables or notes)
         )
     outline = content.outline(
         subject if title is None else title, f"Made with followup on {datetime.now(UTC):%Y-%m-%d}"

@@ -12,7 +12,7 @@ from followup.present.numbers import MINUS, short
 Labels = Mapping[str, Any] | None
 Units = Mapping[str, str] | str | None
 
-_SAY_NOTHING_ALONE = {"true", "false", "none", "other", "high", "medium", "unknown", "missing", "present", "absent"}
+_SAY_NOTHING_ALONE = {"yes", "true", "false", "none", "all", "other", "low", "medium", "high", "present", "absent"}
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Wording:
             return self.levels[key]
         value = plain(value)
         if isinstance(value, int | float) and not isinstance(value, bool):
-            return short(value, 7) if isinstance(value, float) else str(value).replace("-", MINUS)
+            return short(value, 10) if isinstance(value, float) else str(value).replace("-", MINUS)
         return str(value)
 
     def setting(self, column: str, value: Any, *, bare: bool = False) -> str:
@@ -55,7 +55,7 @@ class Wording:
             return text if bare or sum(label == text for label in self.levels.values()) == 1 else f"{name} = {text}"
         if not isinstance(value, str):
             return f"{name} = {self.amount(column, text)}"
-        telling = len(text) > 3 and text.casefold() not in _SAY_NOTHING_ALONE and any(map(str.isalpha, text))
+        telling = len(text) > 2 and text.casefold() not in _SAY_NOTHING_ALONE and any(map(str.isalpha, text))
         return text if bare and telling else f"{name} = {text}"
 
     def visit(self, column: str, value: Any) -> str:

@@ -132,8 +132,8 @@ def _conditions(words: Steps, held: Mapping[Feature, int]) -> list[str]:
     for group in groups:
         first = group[0]
         if len(group) == 1 and first.levels is not None:
-            conditions += [words.level(first, first.levels[held[first]])] * (first.width > 1)
-        elif all(feature.levels is None for feature in group) and (zero := words.zero(group)):
+            conditions += [words.level(first, first.levels[held[first]], held=True)] * (first.width > 1)
+        elif all(feature.levels is None for feature in group) and (zero := words.zero(*group)):
             conditions.append(zero)
         else:
             columns = joined([feature.name for feature in group])

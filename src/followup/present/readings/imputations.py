@@ -73,8 +73,8 @@ class AnalysisReader:
         quantities = Quantity.of_rows(self.table, self.level)
         for place, (row, quantity) in enumerate(zip(self.table.to_dict("records"), quantities, strict=True)):
             if not self.compares_arms:
-                name = ", ".join(f"{label} {row[label]}" for label in self.labels)
-                said.append(f"The pooled value for {name} {Outcome('').level_of(quantity)}.")
+                name = ", ".join(str(row[label]) for label in self.labels)
+                said.append(f'The quantity "{name}" {Outcome(name).level_of(quantity)}.')
                 continue
             cell = [wording.visit(name, row[name]) for name in self.labels[1:]]
             arms = [wording.setting(imputed.arm, arm, bare=True) for arm in (self.others[place], imputed.reference)]

@@ -69,7 +69,7 @@ class Outcome:
 
     @property
     def mean(self) -> str:
-        return f"{'mean' if self.base is None else 'geometric mean'} {self.name}"
+        return f"{'mean' if self.base is None else 'the geometric mean of'} {self.name}"
 
     def shown(self, quantity: Quantity) -> tuple[float, str, str]:
         """The value, its text and that of its interval, with a logarithm undone."""
@@ -117,11 +117,11 @@ def describe_outcome(outcome: Expression, wording: Wording) -> Outcome:
             plus = " + 1" if function == "log1p" else ""
             if base is not None and isinstance(inner, ast.Name):
                 column = outcome.variables[0]
-                name = f"of ({wording.name(column)}{plus})" if plus else wording.name(column)
+                name = f"({wording.name(column)}{plus})" if plus else wording.name(column)
                 return Outcome(name, wording.units.get(column, ""), base)
             if base is not None and not rest and not keywords:
                 inside = outcome.name[outcome.name.index("(") + 1 : outcome.name.rindex(")")]
-                return Outcome(f"of ({inside}{plus})", "", base)
+                return Outcome(f"({inside}{plus})", "", base)
     # A unit belongs to the column: sqrt(y) has none unless one is given under that very name.
     return Outcome(wording.name(outcome.name), wording.units.get(outcome.name, ""))
 

@@ -1,8 +1,8 @@
 """What a move in one feature of the formula, or its zero, means in the user's own variables."""
 
 import ast
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -36,8 +36,11 @@ class Steps:
     def __init__(self, design: Design, wording: Wording, arm: str | None, visit: str | None) -> None:
         self._design, self._wording, self._arm, self._visit = design, wording, arm, visit
         self._distinct: dict[str, Array] = {}
+        # Each takes a pass over the data, and many coefficients share a feature.
+        self.along, self.zero = cache(self._along), cache(self._zero)
 
-    def level(self, feature: Feature, value: Any) -> str:
+    def level(self, feature: Feature, value: Any, *, held: bool = False) -> str:
+        """A level that is `held` follows "at", where a bare one would read badly."""
         match feature.expression.tree:
             case ast.Name():
                 pass
@@ -45,7 +48,10 @@ class Steps:
                 pass
             case _:
                 return f"{feature.name} = {value}"
-        return self._setting(feature.expression.variables[0], value)
+        column, wording = feature.expression.variables[0], self._wording
+        if held and column != self._visit:
+            return f"{wording.name(column)} = {wording.level(column, value)}"
+        return self._setting(column, value)
 
     def _setting(self, column: str, value: Any) -> str:
         if column == self._visit:
@@ -56,7 +62,7 @@ class Steps:
         levels = feature.levels or ()
         return Step(0, levels.index(value), self.level(feature, value), self.level(feature, levels[0]))
 
-    def along(self, feature: Feature) -> Step | None:
+    def _along(self, feature: Feature) -> Step | None:
         """The plainest move of a numeric feature with one column; None if it is constant."""
         column, wording = self._sole_column(feature), self._wording
         opaque = Step(0, 1, f"{feature.name} is 1 higher")
@@ -83,7 +89,7 @@ class Steps:
             return Step(0, size, f"{name} is {words} as large", None, reason)
         return opaque
 
-    def zero(self, features: Sequence[Feature]) -> str | None:
+    def _zero(self, *features: Feature) -> str | None:
         """Where numeric features that share variables are all zero, or None if that is nowhere."""
         columns = {self._sole_column(feature) for feature in features}
         column = columns.pop() if len(columns) == 1 else None
@@ -97,8 +103,7 @@ class Steps:
             for value in candidates:
                 if np.isfinite(value) and all(_vanishes(feature, column, values, value) for feature in features):
                     remark = "its mean in the rows used" if value == mean != 0 else _place(value, values)
-                    exact = np.isclose(value, float(f"{value:.4g}"), rtol=TOLERANCE, atol=0)
-                    shown = float(f"{value:.{4 if exact else 6}g}")
+                    shown = round(float(value), 4 - int(np.floor(np.log10(np.ptp(values) or 1))))
                     return self._setting(column, shown) + (f" ({remark})" if remark else "")
         if len(features) > 1 or features[0].width > 1:
             return None

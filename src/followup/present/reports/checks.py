@@ -20,14 +20,14 @@ def covariance_table(model: ModelReader, prefix: str) -> Table:
     term = model.design.formula.covariance
     if model.estimator.draws:
         names = list(result.parameters.main[len(result.terms) :])
-        names += ["sigma"] * (term is None and "sigma" in result and "sigma" not in (*names, *result.terms))
         if len(names) > MOST_PARAMETERS:
             names = [name for name in names if not name.startswith("corr[")]
         frame = result.summary(names, level=model.estimator.level)[["term", "mean", "sd", "lower", "upper"]]
         interval = (
             f"{numbers.percent(model.estimator.level)} {'CrI' if model.estimator.source != 'prior' else 'interval'}"
         )
-        note = "sigma2 is the residual variance and sigma its root." if term is None else "sd and corr are by visit."
+        note = "sigma2 is the residual variance and sigma its root." if term is None else ""
+        note += "In brackets are the visits, and then any covariance group." * any(n.startswith("sd[") for n in names)
         frame = frame.rename(columns={"term": "parameter"})
         return tabulate(f"{prefix}Variance parameters.", frame, wording, interval=interval, note=note)
     if term is None or result.structure != "us":

@@ -138,10 +138,11 @@ def _add_figures(content: Content, reader: ModelsReader) -> None:
         if focus is not None:
             options: dict[str, Any] = {"by": list(focus.by)} | ({"at": focus.at} if focus.at else {}) | shown
             if len(model.contrasts) <= 4 * MOST_CONTRASTS:
-                over_time = not focus.by and focus.time is not None and not design.layout.own_times
+                scheduled = focus.time is not None and not design.layout.own_times
+                over_time: dict[str, Any] = {"by": focus.time} if scheduled and not focus.by else {}
                 content.figures += [
                     draw("contrasts", wording, result, focus.arm, reference=focus.reference, **options),
-                    draw("means", wording, result, focus.arm, **options | ({"by": focus.time} if over_time else {})),
+                    draw("means", wording, result, focus.arm, **options | over_time),
                 ]
         else:
             numeric = [name for name in predictors if not isinstance(design.columns[name], Factor)]

@@ -57,10 +57,12 @@
   let wishes = needs.zip(item.header).map(((need, cell)) => calc.max(need, width(strong(cell))))
   let widths = if wishes.sum() <= room { wishes } else { needs }
   let size = 9.5pt * calc.min(1, room / widths.sum())
-  let spare = calc.max(room - widths.sum(), 0pt) / widths.len()
+  let wraps = needs.map(need => int(need == 0.42 * room))
+  let shares = if wraps.sum() > 0 { wraps } else { wraps.map(_ => 1) } // of the room that is left over
+  let spare = calc.max(room - widths.sum(), 0pt) / shares.sum()
   block(breakable: item.rows.len() > 16, above: 1.5em, below: 1.5em, {
     block(sticky: true, below: 0.6em, caption(item))
-    ruled(item, size, widths.map(each => (each + spare) / 1pt * 1fr))
+    ruled(item, size, widths.zip(shares).map(((each, share)) => (each + share * spare) / 1pt * 1fr))
     if item.note != "" { block(above: 0.6em, text(8.5pt, fill: grey, item.note)) }
   })
 }

@@ -1,101 +1,31 @@
 """Where a report came from: its input, the versions, the seed, and the call that makes it again."""
 
-import hashlib
 import os
 import platform
 import re
 import shlex
 import sys
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from followup.design import Inputs, read_inputs
-from followup.design.factors import Factor, spelling
-from followup.errors import FollowupError
-from followup.present.readers import Request, imputation_of, sort_results
+from followup.present.readers import Request, imputation_of
 from followup.present.reports.calls import Script, as_source, call
 from followup.present.reports.document import Block, Code, Facts, Paragraph
-from followup.tables import read, to_long
+from followup.present.reports.origins import Origin
 
 _LIBRARIES = ("followup", "numpy", "scipy", "pandas", "numba", "formulaic", "matplotlib")
 
 
-@dataclass(frozen=True)
-class Origin:
-    """The table behind one result."""
-
-    attrs: Mapping[Any, Any]
-    used: Inputs | pd.DataFrame | None  # what the result kept of it
-
-    @property
-    def source(self) -> Mapping[str, Any] | None:
-        source = self.attrs.get("source")
-        return source if isinstance(source, Mapping) and "sha256" in source else None
-
-    def read_again(self) -> bool | None:
-        """Whether the file, read and reshaped as recorded, gives the values used; None if that cannot be told.
-
-        pandas keeps a table's attrs when rows are dropped or columns are changed, so they prove nothing alone.
-        """
-        if self.source is None or self.used is None:
-            return None
-        try:
-            table = read(self.source["resolved"], **self.source["options"])
-        except FollowupError:
-            return None
-        if table.attrs["source"]["sha256"] != self.source["sha256"]:
-            return None
-        try:
-            table = to_long(table, **self.attrs["to_long"]) if "to_long" in self.attrs else table
-            if isinstance(self.used, pd.DataFrame):
-                return table.equals(self.used)
-            options = {"weights": self.used.weights_name, "visit_order": self.used.visit_order}
-            return _fingerprint(read_inputs(self.used.formula, table, **options)) == _fingerprint(self.used)  # type: ignore[arg-type]
-        except FollowupError:
-            return False
-
-
-def _origin(kind: str, result: Any) -> Origin:
-    if kind in ("model", "imputation"):
-        inputs = result.design.inputs if kind == "model" else imputation_of(result).trial.given
-        return Origin(inputs.attrs, inputs)
-    attrs = getattr(result, "attrs", {})
-    return Origin(attrs, result if isinstance(result, pd.DataFrame) and "fit_many" not in attrs else None)
-
-
-def _origins(result: Any) -> list[tuple[Any, Origin]]:
-    return [(each, _origin(kind, each)) for kind, found in sort_results(result).items() for each in found]
-
-
-def input_files(result: Any) -> list[str]:
-    return [origin.source["resolved"] for _, origin in _origins(result) if origin.source]
-
-
-def _fingerprint(inputs: Inputs) -> str:
-    digest = hashlib.sha256(inputs.subject.astype(np.int64).tobytes())
-    for name in sorted([*inputs.formula.predictors, *inputs.formula.outcome.variables]):
-        column = inputs.columns[name]
-        digest.update(repr(list(map(spelling, column.levels)) if isinstance(column, Factor) else name).encode())
-        digest.update(np.nan_to_num(column.codes + 0.0 if isinstance(column, Factor) else column, nan=np.inf).tobytes())
-    for values in (inputs.visit.codes, inputs.group.codes, *([] if inputs.weights is None else [inputs.weights])):
-        digest.update(values.astype(float).tobytes())
-    return digest.hexdigest()
-
-
 def describe(
-    result: Any, request: Request, command: str | None, name: str, title: str | None, tables: bool
+    origins: Sequence[Origin], request: Request, command: str | None, name: str, title: str | None, tables: bool
 ) -> list[Block]:
-    origins = _origins(result)
     facts = []
-    for source in (origin.source for _, origin in origins if origin.source):
+    for source in (origin.source for origin in origins if origin.source):
         facts += [("Input", _portable(source["path"])), ("SHA-256", source["sha256"])]
-    seeds = [str(seed) for each, _ in origins if (seed := _seed(each)) is not None]
+    seeds = [str(seed) for origin in origins if (seed := _seed(origin.result)) is not None]
     facts.append(("Seed", ", ".join(dict.fromkeys(seeds)) or "none is needed"))
     versions = [f"{library} {version(library)}" for library in _LIBRARIES]
     facts.append(("Versions", ", ".join([*versions, f"Python {platform.python_version()} on {sys.platform}"])))
@@ -106,11 +36,11 @@ def describe(
         return [*blocks, Code(_shell_lines(command))]
     script, names, tables_read = Script(), [], {}
     cautions: list[str] = []
-    for each, origin in origins:
-        key = _fingerprint(origin.used) if isinstance(origin.used, Inputs) else id(each)
+    for origin in origins:
+        key = id(origin.result if origin.inputs is None else origin.inputs)  # analyses of one imputation share theirs
         if key not in tables_read:
-            tables_read[key] = "" if type(each).__name__ == "Study" else _load(script, origin, cautions)
-        names.append(script.result(each, tables_read[key]))
+            tables_read[key] = "" if type(origin.result).__name__ == "Study" else _load(script, origin, cautions)
+        names.append(script.result(origin.result, tables_read[key]))
     options = {key: value for key, value in asdict(request).items() if value is not None and repr(value) != "()"}
     options |= {"level": None if request.level == 0.95 else request.level, "title": title}
     shown = names[0] if len(names) == 1 else f"[{', '.join(names)}]"
@@ -122,11 +52,11 @@ def describe(
 
 def _load(script: Script, origin: Origin, cautions: list[str]) -> str:
     """Write the statements that give the table, and return its name."""
-    same = origin.read_again()
+    same = origin.matches_file()
     if origin.source is None or same is False:
         if origin.source is not None:
             cautions.append("The table was changed after it was read, so the file alone does not give these results.")
-        mark = f", with checksum {_fingerprint(origin.used)[:12]}" if isinstance(origin.used, Inputs) else ""
+        mark = f", with checksum {origin.fingerprint[:12]}" if origin.fingerprint else ""
         return script.placeholder("data", f"the table that was analyzed{mark}")
     if same is None:
         cautions.append("Whether the table was changed after it was read has not been checked.")

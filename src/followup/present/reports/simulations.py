@@ -15,7 +15,8 @@ from followup.present.reports.drawing import draw
 from followup.present.reports.tabulating import tabulate
 from followup.present.wording import Wording
 
-TOP_ROWS = 25
+TOP_ROWS = 20
+_RESULTS = ("estimate", "std_error", "lower", "upper", "df_num", "p_value", "q_value", "subjects")
 _MEASURES = {
     "bias": "Bias",
     "empirical_se": "Empirical SE",
@@ -90,9 +91,7 @@ def add_many(content: Content, reader: ManyReader) -> str:
             [("Formula", options.get("formula", "not recorded")), ("Outcomes", outcomes), ("Options", stated or "none")]
         )
     )
-    results = [
-        name for name in ("estimate", "lower", "upper", "df_num", "p_value", "q_value", "subjects") if name in table
-    ]
+    results = [name for name in _RESULTS if name in table]
     ranked = table[table["p_value"].notna()].sort_values("p_value")
     if "term" in reader.labels and (ranked["term"] != "Intercept").any():
         ranked = ranked[ranked["term"] != "Intercept"]
@@ -102,7 +101,9 @@ def add_many(content: Content, reader: ManyReader) -> str:
     )
     sided = "" if options.get("alternative", "two-sided") == "two-sided" else "one-sided "
     interval = f"{sided}{numbers.percent(options.get('level', 0.95))} CI"
-    note = "CI, confidence interval; FDR, the smallest false-discovery rate at which the row is found."
+    note = (
+        "SE, standard error; CI, confidence interval; FDR, the smallest false-discovery rate at which the row is found."
+    )
     content.estimates.append(tabulate(caption, top, wording, interval=interval, note=note))
     for column, caption in (
         ("reason", "Outcomes with rows that have no result."),

@@ -12,6 +12,7 @@ from followup.present.wording import Wording
 
 MOST_ROWS = 200
 MOST_COLUMNS = 12
+MOST_LETTERS = 115  # in a row that a page still shows in legible type
 _ON_ONE_SCALE = ("estimate", "std_error", "mean", "sd", "lower", "upper")
 _HEADINGS = {
     "std_error": "SE",
@@ -116,16 +117,19 @@ def narrow(table: Table) -> list[Table]:
 
 
 def side_by_side(tables: Sequence[Table], names: Sequence[str]) -> list[Table]:
-    """Two tables of the same rows become one, with each one's estimate, interval and evidence."""
+    """Two tables of the same rows become one, if that fits on a page."""
+    several = len(tables) > 1
+    apart = [replace(t, caption=f"{n}. " * several + t.caption) for t, n in zip(tables, names, strict=True)]
     leads = [select(table, [p for p, numeric in enumerate(table.numeric) if not numeric]) for table in tables]
     if len(tables) != 2 or any(getattr(leads[0], part) != getattr(leads[1], part) for part in ("rows", "caption")):
-        several = len(tables) > 1
-        return [replace(t, caption=f"{n}. " * several + t.caption) for t, n in zip(tables, names, strict=True)]
+        return apart
     parts = [
         select(table, [p for p, numeric in enumerate(table.numeric) if numeric and table.header[p] != "df"])
         for table in tables
     ]
     everything = [leads[0], *parts]
+    if sum(max(map(len, cells)) for part in everything for cells in zip(*part.rows, strict=True)) > MOST_LETTERS:
+        return apart
     notes = (sentence.rstrip(".") + "." for table in tables for sentence in table.note.split(". ") if sentence)
     return [
         Table(
