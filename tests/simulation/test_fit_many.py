@@ -51,6 +51,7 @@ def assert_same(many, name, single, columns=NUMBERS):
         ("~ arm * C(week) + cs(week | sex / subject)", {"df": "between-within", "method": "ml"}),
         ("~ arm * day + sp_exp(day | subject)", {}),
         ("~ arm + baseline", {}),
+        ("~ baseline * visit + arm * sex + arm * visit + us(visit | subject)", {}),
     ],
 )
 def test_each_outcome_gets_the_results_of_its_own_fit(data, right, options):

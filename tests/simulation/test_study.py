@@ -74,6 +74,7 @@ def test_monte_carlo_errors_are_the_spread_of_the_measures_over_repeated_studies
     [
         ("y ~ baseline * arm + sex + arm * visit + us(visit | subject)", {"df": "kenward-roger"}, {"level": 0.9}),
         ("y ~ arm * visit + cs(visit | sex / subject)", {"vcov": "cr2"}, {"pairwise": True, "adjust": "holm"}),
+        ("y ~ baseline * visit + sex * arm + arm * visit + us(visit | subject)", {}, {}),
         (FORMULA, {"structure": "ar1h", "method": "ml"}, {"reference": "high", "alternative": "less"}),
     ],
 )

@@ -17,7 +17,7 @@ from followup.errors import OptionError, check_choice, check_level, listing
 from followup.likelihood.intervals import ADJUSTMENTS, ALTERNATIVES, FAMILIES, t_columns
 from followup.linalg import Array
 from followup.simulation.fitter import Fitter
-from followup.simulation.questions import Answer, Coding, Question, row_keys
+from followup.simulation.questions import Answer, Targets, row_keys
 from followup.simulation.settings import number
 from followup.simulation.source import Source
 
@@ -88,8 +88,7 @@ def _stack(results: Mapping[str, Array], rows: int, estimable: Array | None = No
 class ByFit:
     inputs: Inputs  # of any trial of this size; each replicate puts in its own columns, and so needs no table
     fitter: Fitter
-    question: Question
-    coding: Coding
+    targets: Targets
     rule: Rule
     adjust: str | None = None
     family: str = "by"
@@ -100,7 +99,7 @@ class ByFit:
 
     def __call__(self, source: Source, columns: dict[str, Column], seed: Callable[[], int]) -> Answer:
         fit = self.fitter.fit(self.fitter.model(_refill(self.inputs, columns)))
-        rows = self.question.rows(fit.design, self.coding)
+        rows = self.targets.rows_in(fit.design)
         if self.adjust in (None, "none"):
             results = self.rule.t_test(*fit.estimate(rows.L))
         else:
@@ -134,8 +133,7 @@ def _refill(inputs: Inputs, drawn: dict[str, Column]) -> Inputs:
 class ByPosterior:
     formula: str
     options: Mapping[str, Any]  # of `sample`
-    question: Question
-    coding: Coding
+    targets: Targets
     rule: Rule
 
     def __call__(self, source: Source, columns: dict[str, Column], seed: Callable[[], int]) -> Answer:
@@ -145,7 +143,7 @@ class ByPosterior:
 
         options = {**self.options, "seed": seed(), "threads": 1, "progress": False}
         post, warned = _with_warnings(sample, self.formula, source.frame(columns), **options)
-        rows = self.question.rows(post.design, self.coding)
+        rows = self.targets.rows_in(post.design)
         draws = effect_draws(post, rows, None)
         level, alternative = self.rule.level, self.rule.alternative
         # A one-sided limit is an end of the central interval with twice the tail.

@@ -12,6 +12,7 @@ from followup.design.factors import spelling
 from followup.errors import OptionError
 from followup.linalg import Array
 from followup.simulation.settings import check_switch
+from followup.tables.frames import as_names
 
 NOT_ESTIMABLE = "Not estimable: the data lack a level, visit or cell that it needs."
 Key = tuple[Any, ...]  # the labels of one row, such as ("active - placebo", "Week 4")
@@ -44,43 +45,78 @@ class Question:
     def is_coefficients(self) -> bool:
         return self.contrasts is None and self.means is None
 
-    def rows(self, design: Design, coding: "Coding | None" = None) -> Estimands:
-        """With `coding`, a coefficient counts as estimable only if it means what it does under that coding."""
+    def rows(self, design: Design) -> Estimands:
         grid: dict[str, Any] = {"by": self.by, "weights": self.weights, "at": self.at}
         if self.contrasts is not None:
             return estimands.contrasts(design, self.contrasts, reference=self.reference, pairwise=self.pairwise, **grid)
         if self.means is not None:
             return estimands.means(design, self.means, **grid)
-        rows = estimands.coefficients(design)
-        if coding is None or (own := Coding.of(design)) == coding:
-            return rows
-        return replace(rows, estimable=design.basis.estimable(rows.L) & ~own.moved(coding, design))
+        return estimands.coefficients(design)
+
+    def depends_on_levels_alone(self, design: Design) -> bool:
+        """Terms without the contrasted variable cancel, so covariates matter only if they interact with it."""
+        if self.contrasts is None or self.weights != "equal":
+            return False
+        focal = set(as_names(self.contrasts))
+        names = focal.union(
+            as_names(self.by or []), *(t.variables for t in design.model.terms if focal & {*t.variables})
+        )
+        return all(
+            feature.expression.is_column and feature.levels is not None
+            for feature in design.model.features
+            if names & {*feature.expression.variables}
+        )
 
 
-class Coding(NamedTuple):
-    """What the meaning of a coefficient depends on, besides its name."""
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """A question as put to one design, by which the answers of many similar designs are lined up."""
 
-    references: dict[str, Any]  # the first level of each factor
+    question: Question
+    rows: Estimands
+    columns: tuple[Any, ...]  # of that design: see _columns_of
     aliased: tuple[str, ...]
+    fixed: bool  # whether every design with those columns has these rows of L
 
     @classmethod
-    def of(cls, design: Design) -> "Coding":
-        factors = (feature for feature in design.model.features if feature.levels)
-        return cls({factor.name: (factor.levels or ())[0] for factor in factors}, design.aliased)
+    def of(cls, question: Question, design: Design) -> "Targets":
+        fixed = question.depends_on_levels_alone(design)
+        return cls(question, question.rows(design), _columns_of(design), design.aliased, fixed)
 
-    def moved(self, other: "Coding", design: Design) -> Array:
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(name for name, _ in self.rows.labels)
+
+    @property
+    def keys(self) -> tuple[Key, ...]:
+        return row_keys(self.rows)
+
+    def rows_in(self, design: Design) -> Estimands:
+        """A coefficient counts as estimable only if it means what it does in the first design."""
+        same_columns = _columns_of(design) == self.columns
+        if self.fixed and same_columns:
+            return replace(self.rows, estimable=design.basis.estimable(self.rows.L))
+        rows = self.question.rows(design)
+        if not self.question.is_coefficients or (same_columns and design.aliased == self.aliased):
+            return rows
+        unaliased = rows.estimable if design.aliased == self.aliased else design.basis.estimable(rows.L)
+        return replace(rows, estimable=unaliased & ~self._moved(design))
+
+    def _moved(self, design: Design) -> Array:
         """The coefficients that are measured from another reference level: those within a term that has the factor."""
-        changed = {name for name, level in self.references.items() if level != other.references.get(name)}
-        members = [{feature.name for feature in term.features} for term in design.model.terms]
+        pairs = zip(design.model.features, self.columns, strict=True)
+        changed = {feature for feature, levels in pairs if feature.levels and feature.levels[0] != levels[0]}
+        members = [set(term.features) for term in design.model.terms]
         moved = np.zeros(design.model.size, dtype=bool)
         for term, own in zip(design.model.terms, members, strict=True):
             for block in term.blocks:
-                moved[block.columns] = any(own <= names and names & changed for names in members)
+                moved[block.columns] = any(own <= others and others & changed for others in members)
         return moved
 
 
-def label_names(rows: Estimands) -> tuple[str, ...]:
-    return tuple(name for name, _ in rows.labels)
+def _columns_of(design: Design) -> tuple[Any, ...]:
+    """The levels of each factor and the width of each other feature, which together fix the columns of X."""
+    return tuple(feature.levels or feature.width for feature in design.model.features)
 
 
 def row_keys(rows: Estimands) -> tuple[Key, ...]:

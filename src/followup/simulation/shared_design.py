@@ -18,7 +18,7 @@ from followup.likelihood.inference import JointTest
 from followup.likelihood.model import Model, build_model
 from followup.linalg import Array
 from followup.simulation.fitter import Fitter
-from followup.simulation.questions import Answer, Coding, Key, Question, label_names, row_keys
+from followup.simulation.questions import Answer, Key, Question, Targets, row_keys
 
 COUNTS = ("subjects", "observations")
 F_TEST = JointTest._fields
@@ -55,7 +55,9 @@ class SharedDesign:
         values = values.reshape(*layout.observed.shape, width)
         weights = None if inputs.weights is None else layout.to_grid(inputs.weights[rows])
         design = Design(inputs, self.fitter.missing, exclusions, layout, base.model, columns, values, weights)
-        if design.aliased != base.aliased:  # it lacks a level or a cell, which changes the columns of X
+        if not np.array_equal(
+            design.basis.kept, base.basis.kept
+        ):  # it lacks a level or a cell, which changes the columns of X
             return self.fitter.model(inputs)
         return Model(design, self.base.structure)
 
@@ -82,11 +84,10 @@ def share_design(
 
 @dataclass(frozen=True, eq=False)
 class OutcomeFitter:
-    """Called with each outcome. Without a question it gives the F tests of the terms."""
+    """Called with each outcome. Without targets it gives the F tests of the terms."""
 
     shared: SharedDesign
-    question: Question | None
-    coding: Coding
+    targets: Targets | None
     labels: tuple[str, ...]
     keys: tuple[Key, ...]
 
@@ -94,15 +95,15 @@ class OutcomeFitter:
     def of(cls, shared: SharedDesign, question: Question | None) -> "OutcomeFitter":
         design = shared.base.design
         if question is not None:
-            rows = question.rows(design)
-            return cls(shared, question, Coding.of(design), label_names(rows), row_keys(rows))
+            targets = Targets.of(question, design)
+            return cls(shared, targets, targets.labels, targets.keys)
         if not (terms := tuple((term.name,) for term in design.model.terms if term.features)):
             raise OptionError("anova needs a term to test, but the formula has only an intercept.")
-        return cls(shared, None, Coding.of(design), ("term",), terms)
+        return cls(shared, None, ("term",), terms)
 
     @property
     def width(self) -> int:
-        return (len(F_TEST) if self.question is None else 3) + len(COUNTS)
+        return (len(F_TEST) if self.targets is None else 3) + len(COUNTS)
 
     def __call__(self, outcome: Array | str) -> Answer:
         if isinstance(outcome, str):
@@ -110,10 +111,10 @@ class OutcomeFitter:
         try:
             fit = self.shared.fitter.fit(self.shared.model(outcome))
             values = np.empty((len(self.keys), self.width))
-            if self.question is None:
+            if self.targets is None:
                 keys, values[:, : len(F_TEST)] = self.keys, fit.anova()[list(F_TEST)].to_numpy()
             else:
-                rows = self.question.rows(fit.design, self.coding)
+                rows = self.targets.rows_in(fit.design)
                 keys, values = row_keys(rows), np.empty((len(rows.L), self.width))
                 values[:, :3] = np.where(rows.estimable, fit.estimate(rows.L), np.nan).T
             values[:, -len(COUNTS) :] = fit.n_subjects, fit.n_observations

@@ -25,7 +25,7 @@ from followup.linalg import Array, one_blas_thread, read_only
 from followup.simulation.analyses import COLUMNS, Analysis, ByFit, ByFunction, ByPosterior, Rule
 from followup.simulation.fitter import Fitter
 from followup.simulation.parallel import check_workers, run_all
-from followup.simulation.questions import NOT_ESTIMABLE, Answer, Key, Question, free_names, line_up, spelled
+from followup.simulation.questions import NOT_ESTIMABLE, Answer, Key, Question, Targets, free_names, line_up, spelled
 from followup.simulation.replicates import Replicator
 from followup.simulation.result import RESERVED, Study
 from followup.simulation.settings import MAX_RESULTS, check_seed, check_switch, numbers, stated_options
@@ -100,20 +100,20 @@ def study(
         implied = find_truth(sources[0], parsed, question, options.get("structure"))
     elif not question.is_coefficients:
         raise OptionError("contrasts and means need a formula. Without one, the function's rows are reported.")
-    if (size := replicates * len(sources) * (len(implied.keys) if implied else 1)) > MAX_RESULTS:
+    if (size := replicates * len(sources) * (len(implied.targets.keys) if implied else 1)) > MAX_RESULTS:
         raise LimitError(f"That is {size:,} results (replicates x sizes x estimands); the limit is {MAX_RESULTS:,}.")
     if callable(analysis):
         analyses: tuple[Analysis, ...] = (ByFunction(analysis, rule),) * len(sources)
     else:
         assert parsed is not None and implied is not None
         _stated_truth(truth, implied.values)  # refused now, and not after the long run
-        analyses = tuple(_analysis(analysis, source, parsed, question, implied, rule, options) for source in sources)
+        analyses = tuple(_analysis(analysis, source, parsed, implied.targets, rule, options) for source in sources)
     work, total = Replicator(sources, analyses, seed), replicates * len(sources)
     answers = run_all(work, range(total), workers=workers, client=client, progress=progress, description="Simulating")
     if implied is None or callable(analysis):
         labels, keys, true_values = _rows_of_function(answers, implied)
     else:
-        labels, keys, true_values = implied.labels, implied.keys, implied.values
+        labels, keys, true_values = implied.targets.labels, implied.targets.keys, implied.values
     described = (
         formula,
         stated | options | {"seed": seed},
@@ -167,15 +167,15 @@ def _check_options(analysis: Any, options: Mapping[str, Any]) -> None:
 
 
 def _analysis(
-    kind: str, source: Source, formula: Formula, question: Question, truth: Truth, rule: Rule, options: dict[str, Any]
+    kind: str, source: Source, formula: Formula, targets: Targets, rule: Rule, options: dict[str, Any]
 ) -> Analysis:
     if kind == "sample":
-        return ByPosterior(formula.text, options, question, truth.coding, rule)
+        return ByPosterior(formula.text, options, targets, rule)
     rest = dict(options)
     adjust, family = rest.pop("adjust", None), rest.pop("family", "by")
     table = source.frame(source.draw(np.random.default_rng(0)))
     inputs = read_inputs(formula, table, weights=rest.pop("weights", None))
-    return ByFit(inputs, Fitter(**rest), question, truth.coding, rule, adjust, family)
+    return ByFit(inputs, Fitter(**rest), targets, rule, adjust, family)
 
 
 def _describe(analysis: Any, options: Mapping[str, Any], rule: Rule) -> tuple[str, str]:

@@ -9,7 +9,7 @@ from followup.design import Formula, read_inputs
 from followup.design.design import compute_outcome
 from followup.likelihood.model import build_model
 from followup.linalg import Array
-from followup.simulation.questions import Coding, Key, Question, label_names, row_keys, spelled
+from followup.simulation.questions import Key, Question, Targets, spelled
 from followup.simulation.source import Source
 
 ROUNDING = 1e-11
@@ -17,18 +17,16 @@ ROUNDING = 1e-11
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    labels: tuple[str, ...]
-    keys: tuple[Key, ...]
+    targets: Targets
     values: Array  # NaN if the formula's outcome is not on the scale of the trial's means
-    coding: Coding
     variables: frozenset[str]  # the columns of the model
 
     def of_rows(self, labels: Sequence[str], keys: Sequence[Key]) -> Array:
         """The values for another table's rows. One that is split by a further variable estimates something else."""
-        if not set(self.labels) <= set(labels) or self.variables & (set(labels) - set(self.labels)):
+        if not set(self.targets.labels) <= set(labels) or self.variables & (set(labels) - set(self.targets.labels)):
             return np.full(len(keys), np.nan)
-        known = dict(zip(map(spelled, self.keys), self.values, strict=True))
-        columns = [labels.index(name) for name in self.labels]
+        known = dict(zip(map(spelled, self.targets.keys), self.values, strict=True))
+        columns = [labels.index(name) for name in self.targets.labels]
         return np.array([known.get(spelled(tuple(key[index] for index in columns)), np.nan) for key in keys])
 
 
@@ -42,7 +40,8 @@ def find_truth(source: Source, formula: Formula, question: Question, structure: 
 
     table = source.frame(subjects.columns | {outcome: with_noise(1)})
     design = build_model(read_inputs(formula, table), structure=structure).design
-    rows, used = question.rows(design), design.layout.rows
+    targets = Targets.of(question, design)
+    rows, used = targets.rows, design.layout.rows
     below, mean, above = (
         compute_outcome(formula, {**design.columns, outcome: with_noise(sign)[used]}, used) for sign in (-1, 0, 1)
     )
@@ -57,4 +56,4 @@ def find_truth(source: Source, formula: Formula, question: Question, structure: 
         values = np.array(
             [0.0 if abs(v) < ROUNDING * r else float(f"{v:.11g}") for v, r in zip(values, reach, strict=True)]
         )
-    return Truth(label_names(rows), row_keys(rows), values, Coding.of(design), frozenset(design.columns))
+    return Truth(targets, values, frozenset(design.columns))
