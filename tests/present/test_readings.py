@@ -261,6 +261,11 @@ def test_the_arm_is_chosen_only_where_it_is_plain(terms, contrasted):
     assert ("Contrasts" in topics) == contrasted
 
 
+def test_a_difference_that_the_model_rules_out_is_not_called_an_estimate():
+    fit = fitted("y ~ time + time:treat + us(visit | id)", TABLE.assign(time=TABLE["week"] - 1))
+    assert fu.explain(fit).sentences[0] == "At time 0, the model allows no difference between treat = 1 and treat = -1."
+
+
 def test_contrasts_say_what_they_average_over():
     reading = fu.explain(fitted("y ~ arm * (sex + x) + z"), arm="arm")
     assert f"equal weight to each value of sex, and hold x at {TABLE['x'].mean():.4g} (the mean" in reading

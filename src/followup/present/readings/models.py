@@ -213,7 +213,7 @@ def contrast_names(wording: Wording, arm: str, others: Sequence[Any], reference:
 def contrast_sentence(outcome: Outcome, quantity: Quantity, cell: list[str], arm: str, reference: str) -> str:
     if not quantity.known:
         return sentence(cell, f"the data do not determine how {arm} differs from {reference}:", "it is not estimable")
-    if quantity.estimate == quantity.lower == quantity.upper == 0:
+    if quantity.estimate == 0 and not quantity.lower < quantity.upper:  # as at time zero without a main effect
         return sentence(cell, f"the model allows no difference between {arm} and", reference)
     return sentence(cell, outcome.mean, outcome.comparison(quantity, f"for {arm}", f"for {reference}"))
 

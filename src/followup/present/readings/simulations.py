@@ -49,7 +49,7 @@ class StudyReader:
             return f"{start}, every replicate failed."
         parts = []
         if not np.isnan(row["power"]):
-            parts.append(f"{self._rate_name(row['truth'])} is {_share(row, 'power')}")
+            parts.append(f"{self._rate_name(row['truth'], row['empirical_se'])} is {_share(row, 'power')}")
         if not np.isnan(row["bias"]):
             parts.append("the bias is {} (MCSE {})".format(*with_error(row, "bias")))
         if not np.isnan(row["coverage"]):
@@ -57,12 +57,12 @@ class StudyReader:
         failed = f" This leaves out {numbers.count(row['failed'], 'failed replicate')}." if row["failed"] else ""
         return f"{start}, {numbers.joined(parts or ['the mean is ' + numbers.short(row['estimate'])])}.{failed}"
 
-    def _rate_name(self, truth: float) -> str:
+    def _rate_name(self, truth: float, spread: float) -> str:
         rule = self.study.rule
         beyond = truth - rule.margin
         if np.isnan(beyond) or self.study.success != str(rule):
             return "the share of successes"
-        if abs(beyond) <= 1e-9 * np.nanmax(np.abs([*self.study.truth, rule.margin])):
+        if abs(beyond) <= 1e-9 * np.nanmax(np.abs([truth, rule.margin, spread])):  # the truth carries rounding error
             return "the type I error"
         wrong_side = {"less": beyond > 0, "greater": beyond < 0}.get(rule.alternative, False)
         return "the rate of false successes" if wrong_side else "the power"
