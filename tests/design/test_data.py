@@ -123,7 +123,7 @@ def test_rows_and_subjects_left_out_are_counted():
     assert "left out 10" in repr(fit)
     assert_same(fit.coefficients(), fu.fit(FORMULA, data.drop(columns="unused").dropna()).coefficients())
     complete = fu.fit(FORMULA, data, missing="complete")
-    assert complete.exclusions.subjects_by_reason["of incomplete cases"] == 2
+    assert complete.exclusions.subjects_by_reason["with a missed visit"] == 2
     assert complete.n_observations + complete.exclusions.rows_left_out == len(data)
 
 

@@ -15,7 +15,7 @@ from followup.likelihood.result import Fit
 from followup.linalg import Array, diagonal
 
 FAR = 1.0  # in standard errors of the data's own estimate
-DECISIVE = 0.5  # this far is enough if it changes whether the 95% interval covers zero
+DECISIVE = 0.25  # this far is enough if it changes whether the 95% interval covers zero
 SPREAD_RATIO = 1.1
 MOST_SENTENCES = 3
 UNDETERMINED = (

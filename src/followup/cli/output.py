@@ -154,7 +154,7 @@ def _as_text(page: Page) -> str:
         rest = len(table) - MOST_ROWS_SHOWN
         more = f"\n... and {rest:,} more rows; --save or --json gives them all." if rest > 0 else ""
         parts.append(f"{_title(name)}\n{table_as_text(table.head(MOST_ROWS_SHOWN))}{more}")
-    paragraphs = [*page.sentences, *(f"Note: {note}" for note in page.all_notes)]
+    paragraphs = [*page.sentences, *(f"Note: {note}" for note in page.all_notes if note not in page.sentences)]
     parts += [
         textwrap.fill(printable(text), 100, break_long_words=False, break_on_hyphens=False) for text in paragraphs
     ]

@@ -11,6 +11,7 @@ from followup.errors import DataError, check_choice
 from followup.linalg import Array
 
 MISSING = ("available", "complete")
+INCOMPLETE = "of subjects with a missed visit"
 
 
 @dataclass(frozen=True)
@@ -62,22 +63,22 @@ def select_rows(inputs: Inputs, missing: str, own_times: bool) -> tuple[Array, E
 
     remaining = listed = rows_of_each_subject()
 
-    def leave_out(rows: Array, reason: str) -> None:
+    def leave_out(rows: Array, reason: str, reason_of_subject: str | None = None) -> None:
         nonlocal keep, remaining
         if count := int(np.count_nonzero(keep & rows)):
             keep, before = keep & ~rows, np.count_nonzero(remaining)
             remaining = rows_of_each_subject()
             rows_by_reason[reason] = count
             if lost := int(before - np.count_nonzero(remaining)):
-                subjects_by_reason[reason] = lost
+                subjects_by_reason[reason_of_subject or reason] = lost
 
     for name, rows in gaps.items():
         leave_out(rows, f"with no {name}")
     if missing == "complete" and keep.any():
         needed = listed if own_times else len(inputs.visit[keep].used_levels())
-        leave_out((remaining < needed)[inputs.subject], "of incomplete cases")
+        leave_out((remaining < needed)[inputs.subject], INCOMPLETE, "with a missed visit")
     exclusions = Exclusions(int(keep.sum()), int(np.count_nonzero(remaining)), rows_by_reason, subjects_by_reason)
     if not exclusions.rows_used:
-        remedy = 'Use missing="available".' if "of incomplete cases" in rows_by_reason else "Check those columns."
+        remedy = 'Use missing="available".' if INCOMPLETE in rows_by_reason else "Check those columns."
         raise DataError(f"No row is left to fit. {exclusions} {remedy}")
     return np.flatnonzero(keep), exclusions
