@@ -47,8 +47,8 @@ def format_table(table: pd.DataFrame) -> pd.DataFrame:
             cells = ["" if math.isnan(value) else f"{value:z.{_DECIMALS[str(name)]}f}" for value in column]
         elif name in _ON_ONE_SCALE and spread is not None:
             cells = [format_numbers([x], s)[0] for x, s in zip(column, _common_scale(spread), strict=True)]
-        elif all(len(short := f"{x:g}") <= 6 and (float(short) == x or math.isnan(x)) for x in column):
-            cells = ["" if math.isnan(x) else f"{x:g}" for x in column]  # labels such as week 0.5
+        elif all(float(f"{x:.9g}") == x or math.isnan(x) for x in column):
+            cells = ["" if math.isnan(x) else f"{x:.9g}" for x in column]  # labels such as week 0.5
         else:
             cells = format_numbers(column, digits=2 if "mcse" in str(name) else 3)
         columns[position] = cells

@@ -56,6 +56,14 @@ def suggestion(name: Any, valid: Iterable[Any]) -> str:
     return f"Choose from: {listing(texts, most=20)}." if texts else "There is none to choose from."
 
 
+def as_list(values: Any) -> list[Any]:
+    """An option that takes one value or several, as a list."""
+    values = values.tolist() if hasattr(values, "tolist") else values
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return list(values)
+    return [] if values is None else [values]
+
+
 def check_choice(option: str, value: Any, choices: Sequence[Any]) -> None:
     if not isinstance(value, str | Integral) or value not in choices:
         raise OptionError(f"{option} cannot be {value!r}. Choose from: {listing(choices, most=20)}.")

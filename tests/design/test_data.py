@@ -61,7 +61,9 @@ def test_labels_that_differ_in_one_number_are_ordered(labels):
     assert by_number(sorted(labels, reverse=True)) == labels
 
 
-@pytest.mark.parametrize("labels", [["Day 14", "Month 3"], ["Baseline", "Week 2"], ["C1D8", "C2D1"], ["V1", "V01"]])
+@pytest.mark.parametrize(
+    "labels", [["Day 14", "Month 3"], ["Baseline", "Week 2"], ["C1D8", "C2D1"], ["V1", "V01"], ["V1.2", "V1.10"]]
+)
 def test_other_labels_give_no_order(labels):
     assert by_number(labels) is None
 
@@ -223,3 +225,22 @@ def test_requests_past_a_limit_are_refused(formula, cause):
     data = trial(n=200)
     with pytest.raises(fu.LimitError, match=cause):
         fu.fit(formula, data.assign(row=np.arange(len(data)), copy=data["id"]))
+
+
+def test_empty_baseline_rows_change_nothing():
+    baseline = DATA.drop_duplicates("id").assign(visit="Baseline", y=np.nan, w=0.0)
+    data, formula = DATA.assign(w=1 + DATA["id"] % 3), FORMULA.replace("us(", "ar1(")
+    fit = fu.fit(formula, pd.concat([baseline, data]), weights="w")
+    assert_same(fit.coefficients(), fu.fit(formula, data, weights="w").coefficients())
+
+
+@pytest.mark.parametrize("convert", [lambda days: days, lambda days: days.dt.date, lambda days: days.dt.to_period("D")])
+def test_dates_order_themselves(convert):
+    visits = convert(pd.Timestamp("2020-01-01") + pd.to_timedelta(DATA["week"], "W"))
+    fit = fu.fit(FORMULA, DATA.assign(visit=visits).sample(frac=1, random_state=0), structure="ar1")
+    assert fit.loglik == pytest.approx(fu.fit(FORMULA, DATA, structure="ar1").loglik)
+
+
+def test_long_codes_stay_apart():
+    fit = fu.fit("y ~ C(code)", DATA.assign(code=2**60 + (DATA["arm"] == "b")))
+    assert_same(fit.coefficients(), fu.fit("y ~ arm", DATA).coefficients())

@@ -57,6 +57,9 @@ def test_columns_are_named_as_formulaic_names_them():
         ("y ~ -1 + arm", "y ~ arm + 0"),
         ("y ~ (arm + sex)^2", "y ~ arm * sex"),
         ("y ~ I(base > 20 & sex == 'F')", "y ~ flag"),
+        ("y ~ I((base > 20) + (week > 3))", "y ~ score"),
+        ("y ~ I(flag * week) + I(!flag)", "y ~ I((base > 20) * (sex == 'F') * week) + I(flag == FALSE)"),
+        ("y ~ ns(base, 1)", "y ~ scale(base)"),
         ("y ~ relevel(arm, ref='b')", "y ~ C(arm, Treatment('b'))"),
         ("y ~ poly(base, 2, raw=TRUE)", "y ~ base + square"),
     ],
@@ -64,6 +67,7 @@ def test_columns_are_named_as_formulaic_names_them():
 def test_spellings_mean_what_they_mean_in_r(spelled, plain):
     base, y = DATA["base"], DATA["y"]
     data = DATA.assign(square=base**2, root=1 - base**0.5, logged=np.log(y), change=y - base)
+    data["score"] = (base > 20).astype(int) + (data["week"] > 3)
     data["flag"] = (base > 20) & (data["sex"] == "F")
     assert_same(fu.fit(spelled, data).coefficients(), fu.fit(plain, data).coefficients())
 

@@ -13,6 +13,7 @@ from trials import FORMULA, assert_same, numbers, trial
 
 import followup as fu
 from followup.covariance import STRUCTURES
+from followup.likelihood import fit_model
 
 DATA = trial()
 
@@ -129,7 +130,9 @@ def test_a_fallback_is_used_in_order_and_recorded():
 @pytest.mark.parametrize("name", ["sp_exp", "sp_gau", "rs"])
 def test_a_correlation_that_the_structure_cannot_hold_ends_at_its_edge(name):
     data = trial(n=100, sd=1, correlation=-0.3)
-    fit = fu.fit(f"y ~ base + arm * visit + {name}(week | id)", data)
+    with pytest.warns(fu.FollowupWarning, match="at the edge"):
+        fit = fu.fit(f"y ~ base + arm * visit + {name}(week | id)", data)
+    assert fit.covariance_parameters()["std_error"].isna().all()
     plain = fu.fit("y ~ base + arm * visit", data)
     if name == "rs":  # intercept and slope can still be correlated perfectly
         assert fit.loglik > plain.loglik
@@ -208,3 +211,34 @@ def test_ml_on_complete_data_alternates_to_the_fixed_point():
     np.testing.assert_allclose(fit.covariance, residuals.T @ residuals / len(residuals), rtol=1e-5)
     assert fit.convergence.trace[-1] == fit.loglik
     assert np.all(np.diff(fit.convergence.trace) > -1e-9)
+
+
+@pytest.mark.parametrize("name", ["ad", "adh", "csh", "ar1h"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_line_through_a_curve_reaches_the_highest_peak(name, seed):
+    data = trial(seed=seed, n=8, visits=6, correlation=0.9, dropout=None)
+    data["y"] += 25 * np.sqrt(data["week"])
+    with warnings.catch_warnings(action="ignore", category=fu.FollowupWarning):
+        fit = fu.fit(f"y ~ week + {name}(week | id)", data)
+    for start in np.random.default_rng(seed).normal(0, 1, (12, *fit.theta.shape)):
+        assert fit_model(fit.model, start=start).loglik < fit.loglik + 1e-5
+
+
+def test_ar1_seen_only_at_even_lags_takes_the_positive_root():
+    data = trial(n=100, dropout=None)
+    data = data[data["visit"].isin(["V1", "V3"]) == (data["id"] % 2 == 0)]
+    assert fu.fit(FORMULA, data, structure="ar1").correlation.loc["V1", "V2"] > 0.5
+
+
+@pytest.mark.parametrize("vcov", ["cr0", "cr2", "cr3"])
+def test_a_cell_of_one_subject_keeps_its_variance_under_a_sandwich(vcov):
+    data = trial(dropout=None).query("visit != 'V4' or id <= 31")
+    with pytest.warns(fu.FollowupWarning, match="rest on one subject"):
+        robust = fu.fit("y ~ arm * visit + diag(visit | id)", data, vcov=vcov)
+    model = fu.fit("y ~ arm * visit + diag(visit | id)", data)
+    assert_same(robust.means("arm", by="visit").tail(1), model.means("arm", by="visit").tail(1))
+
+
+def test_complete_cases_need_a_schedule():
+    with pytest.raises(fu.OptionError, match="no schedule"):
+        fu.fit("y ~ sp_exp(day | id)", DATA.assign(day=DATA["week"] + DATA["id"] / 100), missing="complete")

@@ -249,3 +249,17 @@ def test_the_sandwich_of_a_regression_is_hc3():
 def test_kenward_roger_is_refused_where_it_does_not_apply(options):
     with pytest.raises(fu.OptionError, match="Kenward-Roger"):
         fu.fit(FORMULA, DATA, df="kenward-roger", **options)
+
+
+def test_continuous_time_is_held_at_its_mean_however_regular_it_is():
+    data = DATA.dropna()
+    data = data.assign(week=data["week"] + (data["week"] == 10) * (data["id"] < 4) * data["id"] / 7)
+    fit = fu.fit("y ~ arm * week + sp_exp(week | id)", data)
+    assert_same(fit.contrasts("arm"), fit.contrasts("arm", at={"week": data["week"].mean()}))
+
+
+def test_labelled_weights_are_matched_by_label():
+    weights = pd.Series(0.0, index=sorted(FIT.design.terms, reverse=True))
+    weights["base"] = 1
+    for statement in (weights, weights.to_frame().T, {"base": 1}):
+        assert_same(FIT.test(statement), FIT.coefficients().iloc[[1]])

@@ -100,6 +100,11 @@ def parse_over_names(text: str, names: Sequence[str], what: str) -> ast.expr:
     return parse_tree(" ".join(pieces), text)
 
 
+def _counted(value: Any) -> Any:
+    """In arithmetic, true and false are 1 and 0 as in R; NumPy would add them with `or`."""
+    return value + 0.0 if getattr(value, "dtype", None) == np.dtype(bool) else value
+
+
 def evaluate(
     tree: ast.expr,
     value_of: Callable[[int], Any],
@@ -117,9 +122,10 @@ def evaluate(
             case ast.Name(id=name) if re.fullmatch(r"v[0-9]+", name):
                 return value_of(int(name[1:]))
             case ast.UnaryOp(op=op, operand=operand) if type(op) in _OPERATORS:
-                return _OPERATORS[type(op)](walk(operand))
+                value = walk(operand)
+                return _OPERATORS[type(op)](value if isinstance(op, ast.Not) else _counted(value))
             case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
-                return _OPERATORS[type(op)](walk(left), walk(right))
+                return _OPERATORS[type(op)](_counted(walk(left)), _counted(walk(right)))
             case ast.BoolOp(op=op, values=[first, *rest]):
                 result = walk(first)
                 for value in rest:

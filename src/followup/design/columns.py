@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -16,6 +17,7 @@ from followup.tables import look_of
 Kind = Literal["number", "label", "either"]
 
 FEW_LEVELS = 12
+_TIME_TYPES = ("date", "datetime", "datetime64", "period", "time", "timedelta", "timedelta64")
 _LOOKS_NUMERIC = re.compile(rf"\s*[-+]?{NUMBER}\s*")
 _MEASUREMENT = re.compile(r"\s*[<>~]?=?\s*[-+\u2212]?[0-9]+([.,][0-9]+)*\s*(%|[^\W\d_]{1,6}(/\w+)?)?\s*")
 
@@ -24,12 +26,15 @@ def read_column(series: pd.Series, kind: Kind = "either") -> Column:
     """`kind` is what the model needs: a number, a label (numbers may serve), or whatever the column holds."""
     name, dtype = series.name, series.dtype
     if dtype.kind in "iuf" or (dtype.kind == "b" and kind == "number"):
-        return _finite(series.to_numpy(dtype=float, na_value=np.nan, copy=True), name)
+        values = _finite(series.to_numpy(dtype=float, na_value=np.nan, copy=True), name)
+        if kind != "label" or dtype.kind == "f" or not (np.abs(values) >= 2**53).any():
+            return values
+        return read_column(series.astype("category"), kind)  # as floats, such long codes would merge
     if dtype.kind in "mMc" and (kind != "label" or dtype.kind == "c"):
         raise DataError(f"Column {name!r} holds {dtype} values. Convert it to plain numbers, such as days since start.")
     declared = isinstance(dtype, pd.CategoricalDtype)
     codes, labels = read_labels(series)
-    factor = Factor(codes, tuple(map(plain, labels.tolist())), dtype.kind in "mM" or (declared and dtype.ordered))
+    factor = Factor(codes, tuple(map(plain, labels.tolist())), declared and dtype.ordered)
     used = factor.used_levels()
     if kind == "number" or (not declared and all(_is_number_object(level) for level in used)):
         return _finite(_as_numbers(factor, name), name)
@@ -37,8 +42,8 @@ def read_column(series: pd.Series, kind: Kind = "either") -> Column:
         _refuse_numbers_as_text(factor, used, name, declared)
     if not declared:
         _refuse_near_twins(factor, name)
-    if dtype.kind in "mM":
-        return factor.with_levels(sorted(factor.levels))
+    if not declared and labels.inferred_type in _TIME_TYPES:
+        return replace(factor.with_levels(sorted(factor.levels)), ordered=True)
     return factor if declared else factor.with_levels(natural_order(factor.levels))
 
 

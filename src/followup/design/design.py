@@ -35,6 +35,7 @@ class Design:
     columns: Mapping[str, Column]  # the user's columns on the rows used, in the order of layout.rows
     values: Array  # (n, K, p + 1): [X, y] in the user's units, unweighted; zero where nothing was observed
     weights: Array | None  # (n, K); zero where nothing was observed
+    continuous: bool  # whether the visits are points in continuous time, and not a schedule
 
     @property
     def formula(self) -> Formula:
@@ -110,7 +111,8 @@ def build_design(inputs: Inputs, *, missing: str = "available", continuous: bool
         blocks = [block.matrix(chunk, len(y[part])) for block in model.blocks]
         values[layout.cells[part]] = np.concatenate([*blocks, y[part, None]], axis=1)
     weights = None if inputs.weights is None else read_only(layout.to_grid(inputs.weights[rows]))
-    return Design(inputs, missing, exclusions, layout, model, columns, read_only(values.reshape(n, K, -1)), weights)
+    values = read_only(values.reshape(n, K, -1))
+    return Design(inputs, missing, exclusions, layout, model, columns, values, weights, continuous)
 
 
 def compute_outcome(formula: Formula, columns: Mapping[str, Column], rows: Array) -> Array:

@@ -11,7 +11,7 @@ import pandas as pd
 from followup.design.design import Design
 from followup.design.factors import find_level
 from followup.design.grid import reference_grid
-from followup.errors import OptionError
+from followup.errors import OptionError, as_list
 from followup.linalg import Array
 
 MAX_CONTRASTS = 100_000
@@ -35,10 +35,6 @@ class Estimands:
         return pd.DataFrame(table | dict(columns))
 
 
-def _as_list(names: Names | None) -> list[str]:
-    return [] if names is None else list(names) if isinstance(names, list | tuple) else [names]  # type: ignore[list-item]
-
-
 def coefficients(design: Design) -> Estimands:
     """Beside aliased terms, the others are estimated as if those were left out of the formula."""
     p = design.model.size
@@ -55,8 +51,8 @@ def means(
     weights: str = "equal",
     at: Mapping[str, Any] | None = None,
 ) -> Estimands:
-    focal = _as_list(variable)
-    grid = reference_grid(design, focal + _as_list(by), weights, at)
+    focal = as_list(variable)
+    grid = reference_grid(design, focal + as_list(by), weights, at)
     family = np.arange(len(grid.L)) // grid.cells_of(focal)
     labels = [(name, grid.labels(name)) for name in grid.values]
     return Estimands(labels, grid.L, family, design.basis.estimable(grid.L))
@@ -73,7 +69,7 @@ def contrasts(
     at: Mapping[str, Any] | None = None,
 ) -> Estimands:
     """Each level minus the reference (by default the first), or each later level minus each earlier one."""
-    focal, strata = _as_list(variable), _as_list(by)
+    focal, strata = as_list(variable), as_list(by)
     grid = reference_grid(design, focal + strata, weights, at)
     size, owner = grid.cells_of(focal), ", ".join(focal)
     entries = list(zip(*(grid.labels(name)[:size] for name in focal), strict=True))

@@ -46,7 +46,9 @@ def _b_spline(state: dict[str, Any], x: Any, df: Any = None, degree: Any = 3) ->
 
 def _natural_spline(state: dict[str, Any], x: Any, df: Any) -> Any:
     """Knots at quantiles of x, as R's ns places them; the first basis function gives way to the intercept."""
-    inner = np.quantile(x + 0.0, np.linspace(0, 1, _whole(df, "df") + 1)[1:-1])
+    if _whole(df, "df") == 1:
+        return _scale(state, x)
+    inner = np.quantile(x + 0.0, np.linspace(0, 1, int(df) + 1)[1:-1])
     return np.column_stack(list(transforms.natural_cubic_spline(x, knots=inner, _state=state).values())[1:])
 
 
@@ -125,7 +127,12 @@ class Expression:
 
         def value_of(index: int) -> Any:
             symbol = self.symbols[index]
-            return symbol.value if isinstance(symbol, Text) else columns[symbol]
+            if isinstance(symbol, Text):
+                return symbol.value
+            column = columns[symbol]
+            if isinstance(column, Factor) and all(isinstance(level, bool) for level in column.levels):
+                return np.array(column.levels)[column.codes]
+            return column
 
         functions = FIXED | {name: partial(learning, function) for name, function in LEARNING.items()}
         value = evaluate(self.tree, value_of, self.name, functions)

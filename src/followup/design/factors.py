@@ -100,7 +100,8 @@ def by_number(labels: Sequence[Any]) -> list[Any] | None:
     if len(found) < len(labels) or len({_wording(match) for match in found}) > 1:
         return None
     numbers = [float(match[2]) for match in found]
-    if len(set(numbers)) < len(numbers):
+    decimals = {(whole, len(part)) for whole, _, part in (match[2].partition(".") for match in found) if part}
+    if len(set(numbers)) < len(numbers) or len(dict(decimals)) < len(decimals):  # 1.10 may follow 1.2
         return None
     return [labels[index] for index in np.argsort(numbers)]
 

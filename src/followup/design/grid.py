@@ -12,7 +12,7 @@ from followup.design.coding import Term
 from followup.design.design import Design
 from followup.design.factors import Column, Factor, as_factor, find_level, plain
 from followup.design.patterns import sort_into_patterns
-from followup.errors import LimitError, OptionError, check_choice, suggestion
+from followup.errors import LimitError, OptionError, as_list, check_choice, suggestion
 from followup.linalg import Array
 
 WEIGHTS = ("equal", "proportional", "counterfactual")
@@ -50,7 +50,7 @@ def reference_grid(design: Design, names: Sequence[str], weights: str, at: Mappi
     if len(set(names)) < len(names):
         raise OptionError("A variable cannot stand twice among the variables and `by`.")
     stated = {name: _stated_values(design, name, values) for name, values in (at or {}).items()}
-    if term and term.visit in predictors and weights != "proportional" and not design.layout.own_times:
+    if term and term.visit in predictors and weights != "proportional" and _is_schedule(design):
         stated.setdefault(term.visit, _distinct_values(design.columns[term.visit]))  # visits count alike
     chosen = {name: stated[name] if name in stated else _focal_values(design, name) for name in names}
     size = prod(map(len, chosen.values()))
@@ -63,6 +63,12 @@ def reference_grid(design: Design, names: Sequence[str], weights: str, at: Mappi
         population = _population(design, others, weights, stated)
         _average(member, {name: cells[name] for name in member.variables if name in chosen}, population, L)
     return Grid(chosen, L)
+
+
+def _is_schedule(design: Design) -> bool:
+    """Whether the visits are levels to average over, and not a time to hold at its mean."""
+    term = design.formula.covariance
+    return not design.continuous or (term is not None and term.visit in design.formula.labelled)
 
 
 def _average(term: Term, cells: Mapping[str, Column], population: Population, L: Array) -> None:
@@ -89,7 +95,7 @@ def _population(design: Design, names: Sequence[str], weights: str, stated: Mapp
     for name in names:
         column = design.columns[name]
         term = design.formula.covariance
-        is_visit = term is not None and name == term.visit and not design.layout.own_times
+        is_visit = term is not None and name == term.visit and _is_schedule(design)
         discrete = isinstance(column, Factor) or name in design.formula.labelled or is_visit
         if name in stated:
             crossed[name] = stated[name]
@@ -140,7 +146,7 @@ def _focal_values(design: Design, name: str) -> Column:
 
 def _stated_values(design: Design, name: str, values: Any) -> Column:
     column = design.columns[name]
-    listed = [values] if isinstance(values, str) or not hasattr(values, "__iter__") else list(values)
+    listed = as_list(values)
     if not listed:
         raise OptionError(f"at gives no value for {name}.")
     if isinstance(column, Factor) or name in design.formula.labelled:

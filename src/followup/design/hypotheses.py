@@ -1,11 +1,12 @@
 """Linear hypotheses L @ beta = value: written by the user, or those of type II and III tests."""
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from followup.design.arithmetic import evaluate, parse_over_names
 from followup.design.basis import ESTIMABLE_TOLERANCE
@@ -13,15 +14,16 @@ from followup.design.coding import Block, Feature, Term
 from followup.design.design import Design
 from followup.design.estimands import Estimands
 from followup.design.factors import natural_order
-from followup.errors import FormulaError, OptionError
+from followup.errors import FormulaError, OptionError, as_list, suggestion
 from followup.linalg import Array, independent_columns
 
 
 def hypothesis(design: Design, statement: Any) -> tuple[Estimands, Array]:
     """Rows of L and the value of each under the hypothesis, from text, a list of texts or a matrix."""
     p = design.model.size
-    texts = [statement] if isinstance(statement, str) else statement
-    if isinstance(texts, list | tuple) and texts and all(isinstance(text, str) for text in texts):
+    statement = _by_label(statement, design.terms)
+    texts = as_list(statement)
+    if texts and all(isinstance(text, str) for text in texts):
         parsed = [(text, _read_equations(text, design.terms)) for text in texts]
         rows = np.vstack([equations for _, equations in parsed])
         L, value = rows[:, :p], rows[:, p]
@@ -39,6 +41,20 @@ def hypothesis(design: Design, statement: Any) -> tuple[Estimands, Array]:
     if not L.any(axis=1).all():
         raise FormulaError(f"The hypothesis {names[np.argmin(L.any(axis=1))]!r} does not depend on any coefficient.")
     return Estimands([("hypothesis", names)], L, np.zeros(len(L), dtype=np.intp), design.basis.estimable(L)), value
+
+
+def _by_label(statement: Any, terms: Sequence[str]) -> Any:
+    """Weights that are labelled by term are matched by label, with zero for the terms that they leave out."""
+    if isinstance(statement, Mapping | pd.Series):
+        statement = pd.Series(statement).to_frame().T
+    if not isinstance(statement, pd.DataFrame):
+        return statement
+    if isinstance(statement.columns, pd.RangeIndex):
+        return statement.to_numpy()
+    for label in statement.columns:
+        if label not in terms or not statement.columns.is_unique:
+            raise OptionError(f"The hypothesis must name each term once, and has {label!r}. {suggestion(label, terms)}")
+    return statement.reindex(columns=list(terms), fill_value=0).to_numpy()
 
 
 def _read_equations(text: str, terms: Sequence[str]) -> Array:

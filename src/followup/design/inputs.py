@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from followup.design.columns import Kind, cells, read_column, read_labels
-from followup.design.factors import Column, Factor, as_factor, by_number, plain, spelling
+from followup.design.factors import Column, Factor, as_factor, by_number, is_missing, plain, spelling
 from followup.design.formula import CovarianceTerm, Formula
 from followup.errors import DataError, OptionError, listing
 from followup.linalg import Array
@@ -58,12 +58,13 @@ def read_inputs(
     if not len(frame):
         raise DataError("The table has no rows.")
     columns = {name: read_column(frame[name], kind) for name, kind in kinds.items()}
+    has_outcome = ~np.any([is_missing(columns[name]) for name in formula.outcome.variables], axis=0)
     single = Factor(np.zeros(len(frame), dtype=np.intp), (1,), ordered=True)
     if term is None:
         subject, subjects, visit, group = np.arange(len(frame)), frame.index, single, single
     else:
         subject, subjects = read_labels(frame[term.subject])
-        visit = _order_visits(as_factor(columns[term.visit]), term.visit, visit_order)
+        visit = _order_visits(as_factor(columns[term.visit]), term.visit, visit_order, has_outcome)
         column = columns[term.visit]
         # Levels that are merely alphabetical follow the visits; any other order is the user's choice of reference.
         if isinstance(column, Factor) and (
@@ -75,13 +76,15 @@ def read_inputs(
         if term.group is not None:
             check_one_level_a_subject(term.group, group, subject, subjects)
     stated = None if visit_order is None else visit.levels
-    weight = None if weights is None else _positive(np.asarray(columns[weights]), weights)
+    weight = None
+    if weights is not None:
+        weight = columns[weights] = _positive(np.asarray(columns[weights]), weights, has_outcome)
     return Inputs(
         formula, columns, subject, subjects, visit, group, weight, weights, stated, frame.index, dict(frame.attrs)
     )
 
 
-def _order_visits(visit: Factor, name: str, stated: Sequence[Any] | None) -> Factor:
+def _order_visits(visit: Factor, name: str, stated: Sequence[Any] | None, has_outcome: Array) -> Factor:
     if stated is not None:
         known = {spelling(level): level for level in visit.levels}
         spellings = [spelling(level) for level in stated]
@@ -93,11 +96,16 @@ def _order_visits(visit: Factor, name: str, stated: Sequence[Any] | None) -> Fac
         return replace(visit.with_levels(order), ordered=True)
     if visit.ordered:
         return visit
-    # An unused level such as "Baseline" must not hide the order of the visits that are there.
-    used = visit.used_levels()
-    kept = [level for level in visit.levels if any(map(str.isdigit, str(level))) or level in used]
-    numbered = by_number(kept) or by_number(used)
-    return visit if numbered is None else replace(visit.with_levels(numbered), ordered=True)
+    # A visit without any outcome, such as "Baseline" beside a change from it, must not hide the order of the others.
+    attended = set(visit[has_outcome].used_levels())
+    with_number = [level for level in visit.levels if level in attended or any(map(str.isdigit, str(level)))]
+    numbered = by_number(with_number) or by_number([level for level in visit.levels if level in attended])
+    if not numbered:
+        return visit
+    placed = set(numbered)
+    return replace(
+        visit.with_levels([*(level for level in visit.levels if level not in placed), *numbered]), ordered=True
+    )
 
 
 def _check_one_row_a_visit(term: CovarianceTerm, subject: Array, subjects: pd.Index, visit: Factor) -> None:
@@ -129,11 +137,11 @@ def check_one_level_a_subject(name: str, factor: Factor, subject: Array, subject
     return level
 
 
-def _positive(weights: Array, name: str) -> Array:
-    if (weights <= 0).any():
-        rows = np.flatnonzero(weights <= 0)[:3]
+def _positive(weights: Array, name: str, has_outcome: Array) -> Array:
+    if (bad := has_outcome & (weights <= 0)).any():
+        rows = np.flatnonzero(bad)[:3]
         raise DataError(
             f"Weights must be positive, but {name!r} has {cells(weights[rows].tolist(), rows)}. "
             "Leave the cell empty to leave a row out."
         )
-    return weights
+    return np.where(weights > 0, weights, np.nan)

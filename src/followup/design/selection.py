@@ -7,7 +7,7 @@ import numpy as np
 
 from followup.design.factors import is_missing
 from followup.design.inputs import Inputs
-from followup.errors import DataError, check_choice
+from followup.errors import DataError, OptionError, check_choice
 from followup.linalg import Array
 
 MISSING = ("available", "complete")
@@ -47,8 +47,13 @@ def _count(unit: str, used: int, reasons: Mapping[str, int]) -> str:
 
 
 def select_rows(inputs: Inputs, missing: str, own_times: bool) -> tuple[Array, Exclusions]:
-    """Positions of the rows to use. With `own_times`, subjects have no common schedule to be complete on."""
+    """Positions of the rows to use."""
     check_choice("missing", missing, MISSING)
+    if missing == "complete" and own_times:
+        raise OptionError(
+            'Subjects have their own times, so there is no schedule on which to be complete. Use missing="available", '
+            "and remove any subjects that you do not want beforehand."
+        )
     formula, term = inputs.formula, inputs.formula.covariance
     gaps = {name: is_missing(inputs.columns[name]) for name in formula.outcome.variables}
     if term is not None:
@@ -61,7 +66,7 @@ def select_rows(inputs: Inputs, missing: str, own_times: bool) -> tuple[Array, E
     def rows_of_each_subject() -> Array:
         return np.bincount(inputs.subject[keep] + 1, minlength=len(inputs.subjects) + 1)[1:]
 
-    remaining = listed = rows_of_each_subject()
+    remaining = rows_of_each_subject()
 
     def leave_out(rows: Array, reason: str, reason_of_subject: str | None = None) -> None:
         nonlocal keep, remaining
@@ -75,7 +80,7 @@ def select_rows(inputs: Inputs, missing: str, own_times: bool) -> tuple[Array, E
     for name, rows in gaps.items():
         leave_out(rows, f"with no {name}")
     if missing == "complete" and keep.any():
-        needed = listed if own_times else len(inputs.visit[keep].used_levels())
+        needed = len(inputs.visit[keep].used_levels())
         leave_out((remaining < needed)[inputs.subject], INCOMPLETE, "with a missed visit")
     exclusions = Exclusions(int(keep.sum()), int(np.count_nonzero(remaining)), rows_by_reason, subjects_by_reason)
     if not exclusions.rows_used:

@@ -48,7 +48,7 @@ def covariance_parameters(optimum: Optimum) -> pd.DataFrame:
             _, size, drift = values_and_slopes(theta, identification.null(index, theta))
             values[(np.abs(drift) > 1e-6 * np.abs(size)[:, None]).any(axis=1)] = np.nan
         table = pd.DataFrame({"parameter": names if term else ["sigma"], "estimate": values})
-        table["std_error"] = np.where(np.isnan(values), np.nan, errors)
+        table["std_error"] = np.where(np.isnan(values) | optimum.at_edge, np.nan, errors)
         if term and term.group:
             table.insert(0, "group", design.layout.groups[index])
         tables.append(table)

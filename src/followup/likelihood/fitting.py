@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from followup.covariance import find_structure
-from followup.errors import ConvergenceError, FollowupWarning, OptionError
+from followup.errors import ConvergenceError, FollowupWarning, OptionError, as_list
 from followup.likelihood.inference import Inference, check_methods
 from followup.likelihood.model import Model, build_model, prepare
 from followup.likelihood.objective import Objective
@@ -77,8 +77,7 @@ def fit_model(
 
 
 def check_fallback(fallback: Sequence[str] | str | None) -> tuple[str, ...]:
-    names: Any = fallback or ()
-    return tuple(find_structure(name).name for name in (names if isinstance(names, list | tuple) else [names]))
+    return tuple(find_structure(name).name for name in as_list(fallback))
 
 
 def first_to_converge(

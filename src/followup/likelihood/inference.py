@@ -109,9 +109,12 @@ class Inference:
         ell = L @ self.to_ell
         with np.errstate(invalid="ignore", divide="ignore"):  # a row of zeros has no df
             ell /= np.sqrt((ell * ell).sum(axis=1, keepdims=True))
-            if of_sandwich and self.vcov_method != "model":
-                return self.sandwich.df(ell)
-            return 2 / _sum_of_squared_forms(ell, self.P)
+            model_based = 2 / _sum_of_squared_forms(ell, self.P)
+            if self.vcov_method == "model" or not of_sandwich:
+                return model_based
+            lone = ((ell @ self.sandwich.lone) ** 2).sum(axis=1)  # the share of the variance that is model-based
+            robust = np.where(lone < 1 - 1e-6, (1 - lone) ** 2 / self.sandwich.df(ell), 0)
+            return 1 / (robust + lone**2 / model_based)
 
     def joint_test(self, L: Array, value: Array | None = None) -> JointTest:
         """The F test of L @ beta = value, for estimable rows. Rows that others imply are set aside."""

@@ -1,6 +1,6 @@
 """Newton's method with a line search. A point counts as the optimum by its gradient and curvature alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,10 @@ DECREMENT = 1e-11  # g' H^-1 g: the estimate is then within a few millionths of 
 DECREMENT_AT_ROUNDING = 1e-6  # accepted once rounding keeps it from falling further
 LEAST_CURVATURE = 1e-7  # as a share of the information expected with known coefficients
 SINGULAR = 1e-12  # the share of a visit's variance that the earlier visits leave unexplained
+AT_EDGE = 1e-5  # towards an edge of theta's range, the expected information vanishes faster than the observed
+SAME_PEAK = 1e-5
+STRONG_PULL = 0.05  # the squared distance from least squares, as a share of the residual sum of squares
+FEW_SUBJECTS_A_VISIT = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +31,9 @@ class Optimum:
     theta_root: Array  # (Q, parameters): theta_root @ theta_root.T is the covariance of theta
     decrement: float
     curvature: float
+    at_edge: bool
     deviances: tuple[float, ...]  # at the start and after each step
+    peaks: int = 1  # how many local optima were found; this is the highest
 
 
 def maximize(objective: Objective, start: Array | None = None) -> Optimum:
@@ -36,17 +42,35 @@ def maximize(objective: Objective, start: Array | None = None) -> Optimum:
         identification = identify(objective)
         if start is not None and isinstance(found := _search(objective, identification, start), Optimum):
             return found
-        ends = []
+        peaks: list[Optimum] = []  # the highest first
+        failure = None
         for theta in starting_values(objective):
-            found = _search(objective, identification, theta)
-            if isinstance(found, Optimum):
-                return found
-            ends.append(found)
-        raise ConvergenceError(explain_failure(objective, next(filter(None, ends), None)))
+            found = _search(objective, identification, theta, peaks[0] if peaks else None)
+            if not isinstance(found, Optimum):
+                failure = failure or found
+            elif all(abs(found.point.deviance - peak.point.deviance) > SAME_PEAK for peak in peaks):
+                peaks = sorted([*peaks, found], key=lambda peak: peak.point.deviance)
+            if len(peaks) == 1 and not _may_have_rivals(peaks[0]):
+                break
+        if not peaks:
+            raise ConvergenceError(explain_failure(objective, failure))
+        return peaks[0] if len(peaks) == 1 else replace(peaks[0], peaks=len(peaks))
 
 
-def _search(objective: Objective, identification: Identification, theta: Array) -> Optimum | Point | None:
-    """The optimum, or else the point at which the search gave up."""
+def _may_have_rivals(optimum: Optimum) -> bool:
+    """Other peaks arise with few subjects, or where the mean misfits so that Sigma pulls it far from least squares."""
+    patterns, point = optimum.objective.patterns, optimum.point
+    if (K := patterns.Z.shape[1]) == 1:
+        return False
+    pull = max(point.gamma @ point.gamma, (np.linalg.solve(point.root, point.gamma) ** 2).sum())
+    fewest = min(group.count.sum() for group in optimum.objective.groups)
+    return bool(pull > STRONG_PULL * patterns.n_observed or fewest < FEW_SUBJECTS_A_VISIT * K)
+
+
+def _search(
+    objective: Objective, identification: Identification, theta: Array, known: Optimum | None = None
+) -> Optimum | Point | None:
+    """The optimum, or else the point at which the search gave up. It ends early on the slope of a `known` one."""
     point = objective.evaluate(theta)
     if point is None:
         return None
@@ -58,6 +82,10 @@ def _search(objective: Objective, identification: Identification, theta: Array) 
     for _ in range(MAX_ITERATIONS):
         if unexplained_share(objective, point).min() < SINGULAR:
             break
+        if known is not None and point.deviance >= known.point.deviance:
+            apart = (point.theta - known.point.theta).ravel()
+            if max(apart @ known.slope.hessian @ apart / 2, point.deviance - known.point.deviance) < 0.5:
+                return known
         try:
             slope, free = objective.slope(point), identification.free(point.theta)
             gradient = slope.gradient if free is None else slope.gradient @ free
@@ -68,13 +96,11 @@ def _search(objective: Objective, identification: Identification, theta: Array) 
                 decrement = float(scaled @ scaled)
                 directions = root if free is None else free @ root
                 if decrement < DECREMENT or 0.9 * previous < decrement < DECREMENT_AT_ROUNDING:
-                    curvature = 1 / np.linalg.eigvalsh(directions.T @ slope.information @ directions)[-1]
-                    if not curvature > LEAST_CURVATURE:
+                    expected = np.linalg.eigvalsh(directions.T @ slope.information @ directions)
+                    if not expected[-1] < 1 / LEAST_CURVATURE:
                         break
-                    theta_root = np.sqrt(2) * directions
-                    return Optimum(
-                        objective, identification, point, slope, theta_root, decrement, curvature, tuple(deviances)
-                    )
+                    evidence = decrement, 1 / expected[-1], bool(expected[0] < AT_EDGE), tuple(deviances)
+                    return Optimum(objective, identification, point, slope, np.sqrt(2) * directions, *evidence)
                 previous = decrement
                 following = _line_search(objective, point, -directions @ scaled, decrement, tries=3)
             following = following or _cautious_step(objective, point, slope, free)

@@ -129,7 +129,7 @@ class Fit:
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What needs the reader's attention: a fallback, aliased terms, covariances that are not identified."""
-        return tuple(summary.find_notes(self.optimum, self.failures))
+        return tuple(summary.find_notes(self.inference, self.failures))
 
     @property
     def facts(self) -> list[tuple[str, str]]:

@@ -9,6 +9,7 @@ from followup.linalg import Array
 
 POWERS = {"cr0": 0.0, "cr2": -0.5, "cr3": -1.0}  # of I - H_ii, applied to each subject's residuals
 CHUNK = 4096
+NO_RESIDUAL = 1e-9  # a leverage this close to one
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +17,7 @@ class Sandwich:
     X: Array  # (n, K, r) whitened, with orthonormal columns
     adjusted: Array  # (n, K, r) (I - H_ii)^power @ X_i
     covariance: Array  # (r, r)
+    lone: Array  # (r, d) orthonormal directions that one subject alone determines, leaving no residual
 
     @classmethod
     def of(cls, optimum: Optimum, kind: str) -> "Sandwich":
@@ -30,12 +32,14 @@ class Sandwich:
             X[part] = rows[..., :-1]
             if POWERS[kind]:
                 values, vectors = np.linalg.eigh(np.eye(K) - X[part] @ X[part].mT)
-                # A subject who alone determines a coefficient has no residual in that direction.
-                powers = np.where(values > 1e-9, np.maximum(values, 1e-9) ** POWERS[kind], 0)
+                powers = np.where(values > NO_RESIDUAL, np.maximum(values, NO_RESIDUAL) ** POWERS[kind], 0)
                 adjusted[part] = (vectors * powers[:, None, :]) @ vectors.mT @ X[part]
             scores = np.einsum("nkr,nk->nr", adjusted[part], rows[..., -1])
             covariance += scores.T @ scores
-        return cls(X, adjusted, covariance)
+        _, singular, directions = np.linalg.svd(X[np.einsum("nkr,nkr->n", X, X) > 1 - NO_RESIDUAL], full_matrices=False)
+        lone = directions[singular**2 > 1 - NO_RESIDUAL].T
+        # The sandwich would give those directions no variance at all; they keep the model's.
+        return cls(X, adjusted, covariance + lone @ lone.T, lone)
 
     def df(self, ell: Array) -> Array:
         """tr(G)^2 / tr(G^2) with G_ij = [i = j] a_i'a_i - b_i'b_j, which is n x n and never formed."""

@@ -13,17 +13,22 @@ SMALLEST_EIGENVALUE = 1e-5
 
 
 def starting_values(objective: Objective) -> Iterator[Array]:
-    """The moments of the least-squares residuals; then, should that fail, weaker and simpler correlations."""
+    """The moments of the least-squares residuals, and then starts unlike them: no correlation, a strong one that
+    fades, and variances that dip at one visit or another, where a misfitting mean may pass close to the data."""
     moments = [_moments(objective, index) for index in range(len(objective.groups))]
-    identity = np.eye(objective.patterns.Z.shape[1])
 
-    def theta(correlations: list[Array]) -> Array:
-        triples = zip(objective.groups, moments, correlations, strict=True)
-        return np.array([group.structure.start(R * sd * sd[:, None]) for group, (sd, _), R in triples])
+    def theta(correlation: Array | None = None, tilt: Array | float = 1.0) -> Array:
+        matrices = [(R if correlation is None else correlation) * np.outer(sd * tilt, sd * tilt) for sd, R in moments]
+        return np.array([group.structure.start(S) for group, S in zip(objective.groups, matrices, strict=True)])
 
-    yield theta([R for _, R in moments])
-    yield theta([0.8 * R + 0.2 * identity for _, R in moments])
-    yield theta([identity for _ in moments])
+    yield theta()
+    steps = np.arange(objective.patterns.Z.shape[1])
+    yield theta(np.eye(len(steps)))
+    yield theta(fading := 0.9 ** np.abs(steps[:, None] - steps))
+    if objective.model.structure.n_scales > 1:
+        place = np.linspace(0, 1, len(steps))
+        for distance in [*(np.abs(place - dip) for dip in np.linspace(0, 1, 5)), np.minimum(place, 1 - place)]:
+            yield theta(0.9 + 0.1 * fading, 0.1 + 4 * distance)
 
 
 def _moments(objective: Objective, index: int) -> tuple[Array, Array]:
@@ -36,6 +41,9 @@ def _moments(objective: Objective, index: int) -> tuple[Array, Array]:
     variance = np.where(subjects > 2, squares.diagonal() / np.maximum(subjects, 1), 1.0)
     correlation = residuals.T @ residuals / np.sqrt(squares * squares.T + 1e-300)
     np.fill_diagonal(correlation, 1)
+    if not (shared := observed.T @ observed).all():  # positive, so that ar1 seen only at even lags takes that root
+        correlation[~shared] = np.abs(correlation[shared]).mean()
+        np.fill_diagonal(correlation, 1)
     values, vectors = np.linalg.eigh(correlation)
     if values[0] < SMALLEST_EIGENVALUE:
         correlation = (vectors * np.maximum(values, max(-values[0], SMALLEST_EIGENVALUE))) @ vectors.T

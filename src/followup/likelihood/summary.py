@@ -7,7 +7,7 @@ import numpy as np
 from followup.errors import listing
 from followup.likelihood.inference import Inference
 from followup.likelihood.model import Model
-from followup.likelihood.optimize import Optimum, unexplained_share
+from followup.likelihood.optimize import unexplained_share
 from followup.linalg import diagonal
 
 NEARLY_SINGULAR = 1e-8
@@ -27,6 +27,10 @@ def describe_model(model: Model) -> list[tuple[str, str]]:
         groups = f", one for each {term.group}" if term.group else ""
         facts.append(("Covariance", f"{model.structure.name} ({model.structure.description}){groups}"))
         visits = f"each subject's own values of {term.visit}" if layout.own_times else listing(layout.visits, most=24)
+        if model.structure.needs_order:
+            spanned = design.inputs.visit.levels[layout.positions[0] : layout.positions[-1]]
+            if empty := [visit for visit in spanned if visit not in layout.visits]:
+                visits += f"; lags also count {listing(empty)}, which nobody attended"
         facts.append(("Visits", visits))
     if design.inputs.weights_name is not None:
         facts.append(("Weights", design.inputs.weights_name))
@@ -38,7 +42,8 @@ def describe_method(inference: Inference) -> str:
     return f"{'REML' if inference.optimum.objective.reml else 'ML'}{errors}, {_DF_NAMES[inference.df_method]} df"
 
 
-def find_notes(optimum: Optimum, failures: Sequence[tuple[str, str]]) -> Iterator[str]:
+def find_notes(inference: Inference, failures: Sequence[tuple[str, str]]) -> Iterator[str]:
+    optimum = inference.optimum
     model = optimum.objective.model
     design = model.design
     for structure, reason in failures:
@@ -67,3 +72,18 @@ def find_notes(optimum: Optimum, failures: Sequence[tuple[str, str]]) -> Iterato
         share = min(share, (diagonal(point.factor) ** 2 / diagonal(point.Sigma)).min())
     if share < NEARLY_SINGULAR:
         yield "The estimated covariance matrix is nearly singular. Check the result against a simpler structure."
+    elif optimum.at_edge:
+        yield (
+            f"The estimate lies at the edge of what {model.structure.name} allows, with a variance or correlation at "
+            "its limit. Another structure may suit these data better."
+        )
+    if optimum.peaks > 1:
+        yield (
+            "The likelihood has several peaks, and this is the highest that was found; other software may stop at "
+            "another. The usual causes are few subjects, or a mean that fits badly, such as a line through a curve."
+        )
+    if inference.vcov_method != "model" and inference.sandwich.lone.size:
+        yield (
+            "Some coefficients rest on one subject alone, as in a cell of one, so the sandwich cannot see their "
+            "variance. That part of each standard error is model-based."
+        )

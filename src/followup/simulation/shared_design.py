@@ -54,7 +54,9 @@ class SharedDesign:
         values[layout.cells, -1] = y
         values = values.reshape(*layout.observed.shape, width)
         weights = None if inputs.weights is None else layout.to_grid(inputs.weights[rows])
-        design = Design(inputs, self.fitter.missing, exclusions, layout, base.model, columns, values, weights)
+        design = Design(
+            inputs, self.fitter.missing, exclusions, layout, base.model, columns, values, weights, base.continuous
+        )
         if not np.array_equal(
             design.basis.kept, base.basis.kept
         ):  # it lacks a level or a cell, which changes the columns of X
