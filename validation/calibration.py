@@ -186,7 +186,10 @@ def main():
         found = ranks(CASES[name], arguments.replicates, [arguments.seed, *name.encode()], arguments.wrong_df, thin=20)
         p = p_value(found)
         failed |= p < FALSE_ALARM
-        print(f"| {name} | {len(found)} | {found.shape[1]} | {p:.2g} | {'yes' if p >= FALSE_ALARM else '**no**'} |", flush=True)
+        print(
+            f"| {name} | {len(found)} | {found.shape[1]} | {p:.2g} | {'yes' if p >= FALSE_ALARM else '**no**'} |",
+            flush=True,
+        )
     raise SystemExit(failed)
 
 

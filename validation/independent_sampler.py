@@ -39,7 +39,7 @@ def main():
         draws, _ = run_jags(structure, y, arm, MEANS | priors, **options)
         summaries = {node: summarize(values) for node, values in draws.items() if np.isfinite(values).all()}
         cases[name] = {"structure": structure, "priors": MEANS | priors, "posterior": summaries}
-    trial = {"arm": arm.tolist(), "site": site.tolist(), "y": np.where(np.isnan(y), None, y).tolist()}
+    trial = {"arm": arm.tolist(), "sites": site.tolist(), "y": np.where(np.isnan(y), None, y).tolist()}
     source = "JAGS 4.3.2, 2 chains of 100,000 draws, by validation/independent_sampler.py"
     lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in {"source": source, **trial, **cases}.items()]
     OUT.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -78,7 +78,9 @@ def run_jags(structure, y, arm, priors, *, site=None, student=False, warmup, dra
             folder = Path(name)
             (folder / "model.bug").write_text(f"model {{{text}\n}}\n")
             (folder / "data.R").write_text(_dump(data))
-            (folder / "start.R").write_text(_dump({**start, ".RNG.seed": seed}) + '".RNG.name" <- "base::Mersenne-Twister"\n')
+            (folder / "start.R").write_text(
+                _dump({**start, ".RNG.seed": seed}) + '".RNG.name" <- "base::Mersenne-Twister"\n'
+            )
             steps = ["model in model.bug", "data in data.R", "compile", "parameters in start.R", "initialize"]
             steps += [f"adapt {warmup}", "parameters to warm.R", *(f"monitor {node}" for node in watched)]
             (folder / "script").write_text("\n".join([*steps, f"update {draws}", "coda *", ""]))

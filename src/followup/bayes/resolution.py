@@ -79,7 +79,7 @@ def _coefficients(prior: Prior, design: Design) -> tuple[Array, Array, list[tupl
         statements.append((str(key), str(normal) + (f" for {listing(names, most=12)}" if len(names) > 1 else "")))
     if isinstance(prior.beta, Normal):
         mean, factor = prior.beta.moments(design.terms, "beta")
-        factor = np.linalg.qr(factor[kept].T, mode="r").T if len(kept) < p else factor
+        factor = np.linalg.qr(factor[kept].T)[1].T if len(kept) < p else factor
         # In beta's whitened coordinates, the directions that the effects leave alone keep their prior.
         free = np.linalg.qr((L @ factor).T, mode="complete")[0][:, len(L) :]
         rest = np.linalg.solve(factor.T, free).T

@@ -1,5 +1,6 @@
 """`sample`: draws from the posterior of the repeated-measures model."""
 
+import inspect
 import secrets
 import warnings
 from collections.abc import Sequence
@@ -84,7 +85,7 @@ def sample(
     for name in others:
         if name in _ONLY_FOR_FIT:
             raise OptionError(f"sample takes no {name}: {_ONLY_FOR_FIT[name]}.")
-        known = getattr(sample, "__wrapped__", sample).__kwdefaults__
+        known = list(inspect.signature(sample).parameters)[:-1]
         raise OptionError(f"sample has no option {name!r}. {suggestion(name, known)}")
     if y is not None or X is not None:
         if formula is not None or data is not None:
@@ -213,7 +214,8 @@ def _require_proper(prior: ResolvedPrior, model: Model, purpose: str) -> None:
     flat = ["beta"] * (len(prior.root) < rank)
     flat += ["residual"] * (prior.given is None or prior.given.residual is None)
     if flat:
+        lacking = "all of " * (0 < len(prior.root) < rank) + " or ".join(flat)
         raise OptionError(
-            f"{purpose} needs proper priors, and there is none for {'all of ' * (0 < len(prior.root) < rank)}{' or '.join(flat)}. "
+            f"{purpose} needs proper priors, and there is none for {lacking}. "
             f"State them, as in Prior({', '.join(f'{name}=...' for name in flat)})."
         )

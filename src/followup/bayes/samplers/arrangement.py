@@ -7,14 +7,13 @@ from itertools import pairwise
 import numpy as np
 
 from followup.bayes.draws import Sites
-from followup.bayes.samplers.parts import Rows, pack, packed_size
+from followup.bayes.samplers.parts import RUN, Rows, pack, packed_size
 from followup.design import Design
 from followup.design.patterns import compress, sort_into_patterns
-from followup.linalg import Array, read_only, restrict
+from followup.linalg import Array, read_only
 
-RUN = 256  # rows handled at a time, so that the work stays in cache
 SMALL_SITE = 64  # up to this many subjects of one site and pattern keep their own rows
-FEW_PRODUCTS, MOST_PRODUCTS = 1 << 18, 1 << 24
+FEW_PRODUCTS, MOST_PRODUCTS = 1 << 18, 1 << 23
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +28,7 @@ class Arrangement:
     Z: Array  # (m, K, r + 1), followed by the column s if there are sites
     site: Array | None  # (m,)
     n_columns: int  # r + 1
-    reweighted: bool  # the rows' weights or matrices are all their own, so no cross-product is fixed
+    one_by_one: bool  # each row has a weight or a matrix of its own, so fixed cross-products are of no use
 
     @cached_property
     def length(self) -> Array:
@@ -55,65 +54,56 @@ class Arrangement:
         entries, length = packed_size(self.n_columns), self.length
         size = entries * packed_size(length[self.first_pattern[:-1]]).sum()
         by_rows = np.diff(self.start) @ (packed_size(length) * self.n_columns + length * entries)
-        return not self.reweighted and bool(size <= max(FEW_PRODUCTS, min(by_rows, MOST_PRODUCTS)))
+        return not self.one_by_one and bool(size <= max(FEW_PRODUCTS, min(by_rows, MOST_PRODUCTS)))
 
     @cached_property
     def visited(self) -> Array:
         """(G,) the patterns whose rows each sweep visits."""
-        return self.is_gap.any(axis=1) | (self.site is not None or not self.has_products)
+        return np.logical_or(self.is_gap.any(axis=1), self.site is not None or not self.has_products)
 
-    def filled(self, covariance: Array) -> Array:
-        """Z with every column at a gap set to what the observed visits predict under Sigma, (groups, K, K).
+    @cached_property
+    def visited_rows(self) -> Array:
+        return np.flatnonzero(np.repeat(self.visited, np.diff(self.start)))
 
-        Any filling gives the same posterior. This one makes the imputed outcomes say nothing of gamma.
-        """
-        gapped = self.is_gap.any(axis=1)
-        if not gapped.any():
-            return self.Z
-        Sigma, observed = covariance[:, self.order][:, :, self.order][self.block[gapped]], self.observed[gapped]
-        slope = np.linalg.solve(restrict(Sigma, observed), Sigma * observed[..., None]).mT
-        slope *= self.is_gap[gapped][..., None]
-        Z, sizes = self.Z.copy(), np.diff(self.start)
-        rows = np.repeat(gapped, sizes)
-        Z[rows] += np.repeat(slope, sizes[gapped], axis=0) @ Z[rows]
-        return Z
+    @cached_property
+    def row_of_gap(self) -> Array:
+        """(cells,) each row, once for each of its gaps."""
+        return np.repeat(np.arange(len(self.Z)), np.repeat(self.is_gap.sum(axis=1), np.diff(self.start)))
 
-    def products(self, Z: Array) -> Array:
+    def products(self) -> Array:
         """(pairs of visits in all cohorts, packed r + 1)"""
         c = self.n_columns
         pieces = [np.zeros((0, packed_size(c)))]
         for first, last in pairwise(self.first_pattern.tolist() if self.has_products else []):
             length = self.length[first]
-            rows = Z[self.start[first] : self.start[last], :length, :c].reshape(-1, length * c)
+            rows = self.Z[self.start[first] : self.start[last], :length, :c].reshape(-1, length * c)
             a, b = np.nonzero(np.tri(length))
             half = (rows.T @ rows).reshape(length, c, length, c)[a, :, b]
             pieces.append(pack(half + half.mT) * np.where(a == b, 0.5, 1)[:, None])
         return read_only(np.ascontiguousarray(np.concatenate(pieces)))
 
-    def visited_rows(self, Z: Array) -> Array:
-        """(K, columns, m)"""
-        return np.moveaxis(Z[np.repeat(self.visited, np.diff(self.start))], 0, -1)
-
-    def rows(self, Z: Array) -> Rows:
+    def rows(self) -> Rows:
         sizes, cohort, is_gap = np.diff(self.start)[self.visited], self.cohort[self.visited], self.is_gap[self.visited]
         start, gapped = np.append(0, np.cumsum(sizes)), is_gap.any(axis=1)
         runs = [
-            (cohort[first], row, min(row + RUN, start[last]), gapped[first])
-            for first, last in pairwise(_stretches(2 * cohort + gapped).tolist())
+            (cohort[first], row, min(row + RUN, start[last]))
+            for first, last in pairwise(_stretches(cohort).tolist())
             for row in range(start[first], start[last], RUN)
         ]
         patterns = np.column_stack([cohort, start[:-1], start[1:], self.count[self.visited] - sizes])[gapped]
-        K, m = len(self.order), start[-1]
+        K, m, cells = len(self.order), start[-1], len(self.row_of_gap)
         return Rows(
-            Z=shared(self.visited_rows(Z)[:, : self.n_columns]),
-            runs=shared(np.reshape(runs, (-1, 4)), int),
+            Z=shared(np.moveaxis(self.Z[self.visited_rows, :, : self.n_columns], 0, -1)),
+            runs=shared(np.reshape(runs, (-1, 3)), int),
             patterns=shared(patterns, int),
             first_gap=shared(np.append(0, np.cumsum(is_gap[gapped].sum(axis=1))), int),
             gaps=shared(np.nonzero(is_gap)[1], int),
+            gap_Z=shared(np.moveaxis(self.Z[self.row_of_gap], 0, -1)),
+            gap_slope=np.zeros((K, cells)),
+            gap_white=np.zeros((self.Z.shape[2], cells)),
             weight=np.ones(m),
             plain=np.zeros((K, m)),
             residual=np.zeros((K, m)),
-            shift=np.zeros((K, m)),
             scratch=np.zeros((max(K + 1, self.n_columns), m)),
         )
 

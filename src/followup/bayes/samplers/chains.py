@@ -11,41 +11,36 @@ from followup.bayes.samplers.arrangement import shared
 from followup.bayes.samplers.kernels.chain import compiled_chain
 from followup.bayes.samplers.kernels.compiling import announce_compiling
 from followup.bayes.samplers.parts import Parts, Record, private_copy
-from followup.bayes.samplers.problem import Problem
+from followup.bayes.samplers.problem import SLICE_WIDTH, Problem
 from followup.errors import ConvergenceError
 from followup.linalg import Array
 
 POLL_SECONDS = 0.1
-STATE = {"core": ("v", "whitener"), "slices": ("theta",), "sites": ("log_sd", "effect"), "tails": ("df",)}
 
 
 class Chains:
     """Each chain has its own generator and arrays, so the draws do not depend on the number of threads."""
 
-    def __init__(self, problem: Problem, generators: Sequence[Generator], pool: Executor, covariance: Array) -> None:
+    def __init__(self, problem: Problem, generators: Sequence[Generator], pool: Executor) -> None:
         self.problem, self.generators, self.pool = problem, generators, pool
-        self.parts = self._copies(covariance)
-        present = [name for name, part in self.parts[0]._asdict().items() if part is not None]
+        template: Any = problem.build()
+        self.parts = [Parts(*(part and private_copy(part) for part in template)) for _ in generators]
+        present = [name for name, part in template._asdict().items() if part is not None]
         self._advance = compiled_chain("_".join(present[1:]))
         if not self._advance.signatures:  # compile in this thread, which Ctrl-C reaches
             with announce_compiling():
                 self._run_one(0, problem.record(1, 0), 0, 1)
 
-    def _copies(self, covariance: Array) -> list[Parts]:
-        template: Any = self.problem.build(covariance)
-        return [Parts(*(part and private_copy(part) for part in template)) for _ in self.generators]
-
-    def refill_gaps(self, covariance: Array) -> None:
-        """Fill the gaps as under another Sigma, and keep each chain where it is."""
-        before, self.parts = self.parts, self._copies(covariance)
-        for old, new in zip(before, self.parts, strict=True):
-            for name, fields in STATE.items():
-                for field in fields if getattr(old, name) else ():
-                    getattr(getattr(new, name), field)[...] = getattr(getattr(old, name), field)
-
     def set_axes(self, axes: Array) -> None:
-        axes = shared(axes)
+        axes = shared(SLICE_WIDTH * axes)
         self.parts = [parts._replace(slices=parts.slices and parts.slices._replace(axes=axes)) for parts in self.parts]
+
+    def tune(self, thetas: Array) -> None:
+        """Fit the directions of the slices to recent draws, (chain, draw, groups, size). A few chains suffice."""
+        try:
+            self.set_axes(self.problem.axes(np.concatenate(thetas[:4])))
+        except np.linalg.LinAlgError:
+            raise singular_error(self.problem) from None
 
     def _run_one(self, chain: int, record: Record, sweeps: int, thin: int) -> bool:
         own = Record(*(values[chain] for values in record))
@@ -71,11 +66,12 @@ class Chains:
 
 
 def singular_error(problem: Problem) -> ConvergenceError:
-    cause = "" if problem.prior.flat else ", or the prior on the coefficients lies millions of sds from the data"
+    causes = ["some visits determine others exactly", "there are too few subjects"]
+    causes += ["too many outcomes are tied for t errors"] * (problem.prior.df is not None)
+    causes += ["the prior on the coefficients lies millions of sds from the data"] * (not problem.prior.flat)
     return ConvergenceError(
-        f"The {problem.model.structure.name} sampler ran into a singular covariance matrix: some visits determine "
-        f"others exactly, or there are too few subjects{cause}. Check the outcome and the priors, or use a simpler "
-        "structure."
+        f"The {problem.model.structure.name} sampler ran into a singular covariance matrix: {', or '.join(causes)}. "
+        "Check the outcome and the priors, or use a simpler model."
     )
 
 

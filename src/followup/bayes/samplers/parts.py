@@ -4,13 +4,14 @@ Read-only arrays are shared by all chains, and each chain has its own copy of th
 matrices are packed: entry (a, b) with b <= a lies at a (a + 1) / 2 + b, so a leading block is a leading stretch.
 """
 
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from followup.linalg import Array
 
 PADDING = 16  # numbers around each private array, so that no two threads write to one cache line
+RUN = 256  # rows handled at a time, so that the work stays in cache
 
 # The log density of x = log sd is a x - b exp(-2x) - c exp(2x) - d log(1 + e exp(2x)), for these (a, b, c, d, e).
 ScaleDensity = tuple[float, float, float, float, float]
@@ -28,7 +29,7 @@ class Core(NamedTuple):
     first_cohort: Array  # (blocks + 1,)
     block: Array  # (cohorts,)
     length: Array  # (cohorts,) visits up to the last observed one
-    count: Array  # (cohorts,) real subjects
+    subjects: Array  # (cohorts,) the number of real ones
     first_pair: Array  # (cohorts + 1,) where each cohort's packed matrix starts among the pairs of visits
     products: Array  # (pairs, packed r + 1) sums of Z_a' Z_b + Z_b' Z_a; no rows if they are formed in each sweep
     prior_precision: Array  # (r,) gamma is rotated so that its prior is diagonal
@@ -72,20 +73,23 @@ class Slices(NamedTuple):
 class Rows(NamedTuple):
     """Subjects or pseudo-subjects that each sweep must visit. They lie along the last axis, so that loops vectorize."""
 
-    Z: Array  # (K, r + 1, m); at gaps, what the observed visits predict
-    runs: Array  # (runs, 4) cohort, first row, end row, whether they have gaps
+    Z: Array  # (K, r + 1, m); zero at gaps
+    runs: Array  # (runs, 3) cohort, first row, end row
     patterns: Array  # (patterns, 4) with gaps: cohort, first row, end row, subjects beyond those rows
     first_gap: Array  # (patterns + 1,)
     gaps: Array  # the places of each pattern's gaps
+    gap_Z: Array  # (K, columns, cells) a row's Z, followed by s if there are sites, once for each of its gaps
+    gap_slope: Array  # (K, cells) the rows of F; zero past a row's length
+    gap_white: Array  # (columns, cells) F Z
     weight: Array  # (m,) lambda, the precision of each row under t errors
     plain: Array  # (K, m) Z v
-    residual: Array  # (K, m) Z v + shift - site effect
-    shift: Array  # (K, m) u, the imputed outcome minus the one in Z; zero where observed
+    residual: Array  # (K, m) Z v less the site effect, and the imputed residual at gaps
     scratch: Array  # (max(K + 1, r + 1), m)
 
 
 class SiteEffects(NamedTuple):
     of_row: Array  # (m,)
+    of_gap: Array  # (cells,)
     column: Array  # (K, m) s, which the site effect multiplies
     prior: ScaleDensity
     log_sd: Array  # (1,) log tau
@@ -130,10 +134,7 @@ class Record(NamedTuple):
     df: Array  # (draws, 1)
 
 
-Part = TypeVar("Part", Core, Wishart, Slices, Rows, SiteEffects, Tails)
-
-
-def packed_size(n: int) -> int:
+def packed_size(n: Any) -> Any:
     return n * (n + 1) // 2
 
 
@@ -141,7 +142,7 @@ def pack(matrices: Array) -> Array:
     return matrices[..., np.tri(matrices.shape[-1], dtype=bool)]
 
 
-def private_copy(part: Part) -> Part:
+def private_copy(part: Any) -> Any:
     """The same part with writable arrays of its own."""
     values = list(part)
     for index, value in enumerate(part):

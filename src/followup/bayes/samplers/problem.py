@@ -71,14 +71,11 @@ class Problem:
             return arrange(design, self._prior_on_gamma[0], self.sites, real_rows=self.prior.df is not None)
         return arrange_nothing(len(self.model.schedule()[0]), design.basis.rank, self.sites)
 
-    def build(self, covariance: Array) -> Parts:
-        """The parts of a chain, with gaps filled as under this Sigma, (groups, K, K). Its state is yet to be set."""
-        data = self.data
-        Z = data.filled(covariance)
-        core = self._core(data.products(Z))
-        visits_rows = data.visited.any() or self.sites is not None or self.prior.df is not None
-        rows = data.rows(Z) if visits_rows else None
-        return Parts(core, self._wishart, self._slices, rows, self._site_effects(Z), self._tails)
+    def build(self) -> Parts:
+        """The parts of a chain whose state is yet to be set."""
+        visits_rows = self.data.visited.any() or self.sites is not None or self.prior.df is not None
+        rows = self.data.rows() if visits_rows else None
+        return Parts(self._core(), self._wishart(), self._slices(), rows, self._site_effects(), self._tails())
 
     def record(self, chains: int, draws: int) -> Record:
         """Room for the draws of all chains."""
@@ -93,7 +90,7 @@ class Problem:
         ]
         return Record(*(np.empty((chains, draws, *shape)) for shape in shapes))
 
-    def _core(self, products: Array) -> Core:
+    def _core(self) -> Core:
         data, design = self.data, self.model.design
         rotation, precision, shift = self._prior_on_gamma
         K, r, leaders = len(data.order), design.basis.rank, data.first_pattern[:-1]
@@ -109,9 +106,9 @@ class Problem:
             first_cohort=shared(np.searchsorted(data.block[leaders], np.arange(len(size) + 1)), int),
             block=shared(data.block[leaders], int),
             length=shared(data.length[leaders], int),
-            count=shared(np.bincount(data.cohort, data.count)),
+            subjects=shared(np.bincount(data.cohort, data.count)),
             first_pair=shared(first_pair, int),
-            products=products,
+            products=data.products(),
             prior_precision=shared(precision),
             prior_shift=shared(shift),
             order=shared(data.order, int),
@@ -132,14 +129,12 @@ class Problem:
     def _scale_density(self, prior: ScalePrior | None) -> ScaleDensity:
         return FLAT_SCALE if prior is None else prior.density_of_log_sd(self.scale)
 
-    @cached_property
     def _wishart(self) -> Wishart | None:
         if self.prior.wishart is None:
             return None
         (df, scale), order = self.prior.wishart, self.data.order
         return Wishart(float(df), shared(pack(scale[:, order][:, :, order]) / self.scale**2), np.zeros((1, 1)))
 
-    @cached_property
     def _slices(self) -> Slices | None:
         if (structure := self.structure) is None:
             return None
@@ -156,22 +151,23 @@ class Problem:
             registers=program.registers,
         )
 
-    def _site_effects(self, Z: Array) -> SiteEffects | None:
-        if self.sites is None:
+    def _site_effects(self) -> SiteEffects | None:
+        data = self.data
+        if self.sites is None or data.site is None:
             return None
         size = len(self.sites.labels)
         return SiteEffects(
-            of_row=shared(self.data.site, np.uint32),
-            column=shared(self.data.visited_rows(Z[..., -1])),
+            of_row=shared(data.site, np.uint32),
+            of_gap=shared(data.site[data.row_of_gap], np.uint32),
+            column=shared(data.Z[..., -1].T),
             prior=self._scale_density(self.prior.site_sd),
             log_sd=np.zeros(1),
             effect=np.zeros(size),
             own=np.zeros(size),
-            cross=np.zeros((self.data.n_columns, size)),
+            cross=np.zeros((data.n_columns, size)),
             scratch=np.zeros(size),
         )
 
-    @cached_property
     def _tails(self) -> Tails | None:
         if (df := self.prior.df) is None:
             return None
@@ -190,12 +186,12 @@ class Problem:
         )
 
     def axes(self, thetas: Array) -> Array:
-        """Directions along which theta is nearly independent near these points, (points, groups, size)."""
+        """Steps of one sd along which theta is nearly independent near these points, (points, groups, size)."""
         inverses = [[np.linalg.inv(self._information(g, row)) for g, row in enumerate(theta)] for theta in thetas]
         covariance = np.mean(inverses, axis=0)
         values, vectors = np.linalg.eigh(covariance)
         # The symmetric root is the one set of such directions that changes smoothly with the data.
-        return SLICE_WIDTH * (vectors * np.sqrt(np.abs(values))[:, None]) @ vectors.mT
+        return (vectors * np.sqrt(np.abs(values))[:, None]) @ vectors.mT
 
     def _information(self, group: int, theta: Array) -> Array:
         """The expected information on one group's theta with the gaps imputed, and a unit of it for the prior."""

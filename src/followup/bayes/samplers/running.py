@@ -23,7 +23,7 @@ WATCHED = 250  # warm-up draws a chain from which the autocorrelation time is ju
 FEWEST_WATCHED = 100
 SLOW = 8.0  # an autocorrelation time that so few draws understate
 LONGER = (4, 16)  # sweeps between the watched draws of each further stretch of warm-up
-KEPT_TIME = 2.5  # thinning brings the autocorrelation time of the kept draws down to this
+KEPT_TIME = 2.0  # thinning brings the autocorrelation time of the kept draws down to this
 MOST_THINNING = 100
 NEARLY_SINGULAR = 1e-12  # a visit's variance given the others, as a share of the residual variance
 
@@ -57,54 +57,47 @@ def run_chains(problem: Problem, plan: Plan) -> tuple[Draws, int, int]:
 
 
 def _start(problem: Problem, plan: Plan, pool: ThreadPoolExecutor) -> Chains:
-    estimate, uncorrelated = starts.moment_estimates(problem)
-    covariance = problem.model.schedule()[1].matrix(estimate)
-    chains = Chains(problem, generators_for(plan.seed, plan.chains), pool, covariance)
+    estimate, uncorrelated = starts.estimates(problem)
+    chains = Chains(problem, generators_for(plan.seed, plan.chains), pool)
+    axes = None if problem.structure is None else problem.axes(estimate[None])
     if plan.init == "prior":
-        starts.start_from_prior(chains, estimate, covariance)
+        starts.start_from_prior(chains, estimate)
     else:
         for parts, rng in zip(chains.parts, chains.generators, strict=True):
-            starts.disperse(problem, parts, rng, estimate, uncorrelated)
-    if problem.structure is not None:  # slices that span the whole range at first, however narrow the posterior
-        chains.set_axes(problem.axes(estimate[None]) * math.sqrt(1 + problem.data.count.sum()))
+            starts.disperse(problem, parts, rng, estimate, uncorrelated, axes)
+    if axes is not None:  # slices that span the whole range at first, however narrow the posterior
+        chains.set_axes(axes * math.sqrt(1 + problem.data.count.sum()))
     return chains
 
 
 def _warm_up(chains: Chains, plan: Plan) -> tuple[int, float]:
-    """The sweeps that it took, and the longest autocorrelation time. Tuning depends on neither."""
-    total, done = DEFAULT_WARMUP if plan.warmup is None else plan.warmup, 0
-    with progress_bar("Warming up", plan.chains * total, plan.progress) as update:
-
-        def report(sweeps: int) -> None:
-            update(plan.chains * done + sweeps)
-
-        problem = chains.problem
-        for mark in TUNE_AFTER if problem.structure is not None or problem.data.is_gap.any() else ():
-            if mark <= total:
-                _tune(chains, chains.run(mark - done, 2, mark // 4, report))
-                done = mark
-        watched = min(WATCHED, total // 2, total - done)
-        if watched < FEWEST_WATCHED or None not in (plan.thin, plan.warmup):
-            watched = 0
-        time = _autocorrelation_time(chains.run(total - done, watched, 1, report))
+    """The sweeps that it took, and the longest autocorrelation time. Asking for that many gives the same chain."""
+    total = DEFAULT_WARMUP if plan.warmup is None else plan.warmup
+    watched = min(WATCHED, total // 2) if None in (plan.thin, plan.warmup) else 0
+    time = _warm_stretch(chains, plan, 0, total, watched, 1)
     stride = 1
     for longer in LONGER if plan.warmup is None else ():
         if time > SLOW * stride:
+            time = _warm_stretch(chains, plan, total, total + longer * WATCHED, WATCHED, longer)
             stride, total = longer, total + longer * WATCHED
-            with progress_bar("Warming up further", plan.chains * stride * WATCHED, plan.progress) as update:
-                time = stride * _autocorrelation_time(chains.run(stride * WATCHED, WATCHED, stride, update))
     return total, time
 
 
-def _tune(chains: Chains, recent: Record) -> None:
-    problem = chains.problem
-    if problem.data.is_gap.any():
-        chains.refill_gaps(_covariance(problem, recent).mean(axis=(0, 1)) / problem.scale**2)
-    if problem.structure is not None:
-        try:
-            chains.set_axes(problem.axes(np.concatenate(recent.theta[:4])))
-        except np.linalg.LinAlgError:
-            raise singular_error(problem) from None
+def _warm_stretch(chains: Chains, plan: Plan, start: int, end: int, watched: int, stride: int) -> float:
+    """Run from one sweep to another, tuning on the way, and judge the autocorrelation time from the last draws."""
+    done = start
+    with progress_bar("Warming up", plan.chains * (end - start), plan.progress) as update:
+
+        def report(sweeps: int) -> None:
+            update(plan.chains * (done - start) + sweeps)
+
+        for mark in () if chains.problem.structure is None else TUNE_AFTER:
+            if start <= mark < end:
+                chains.tune(chains.run(mark - done, 3, mark // 8, report).theta)
+                done = mark
+        watched = min(watched, (end - done) // stride)
+        record = chains.run(end - done, watched * (watched >= FEWEST_WATCHED), stride, report)
+    return stride * _autocorrelation_time(record)
 
 
 def _autocorrelation_time(record: Record) -> float:

@@ -1,5 +1,6 @@
-"""Where chains start: spread around a moment estimate, or at a draw from the prior."""
+"""Where chains start: spread around an estimate, or at a draw from the prior."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -9,20 +10,29 @@ from followup.bayes.resolution import residual_sd
 from followup.bayes.samplers.chains import Chains, singular_error
 from followup.bayes.samplers.parts import Parts, pack
 from followup.bayes.samplers.problem import Problem
+from followup.errors import ConvergenceError
+from followup.likelihood.fitting import fit_model
 from followup.likelihood.objective import Objective
 from followup.likelihood.starting import starting_values
 from followup.linalg import Array, whitener
 
-GAMMA_SPREAD = 3.0  # in least-squares standard errors
+MANY = 100  # subjects a group
+SPREAD = 3.0  # in standard errors
 LOG_SD_SPREAD = 0.5
 PRIOR_SWEEPS = 50
 FARTHEST = 100.0  # a start from a vague prior is drawn in to this many residual sds, lest it cost all digits
 
 
-def moment_estimates(problem: Problem) -> tuple[Array, Array]:
-    """theta from the least-squares residuals, with their correlations and without: (groups, size) each."""
-    model = problem.model
-    candidates = list(starting_values(Objective(model, reml=False)))
+def estimates(problem: Problem) -> tuple[Array, Array]:
+    """An estimate of theta, and one without correlations: (groups, size) each.
+
+    Moments of the residuals serve, unless slices would have to find their way along the narrow ridges that many
+    subjects make. With few, the maximum can lie at the edge of what is allowed, which is a poor place to start.
+    """
+    candidates = list(starting_values(Objective(problem.model, reml=False)))
+    if problem.structure is problem.model.structure and problem.data.count.sum() >= MANY * problem.model.n_groups:
+        with suppress(ConvergenceError):
+            candidates.insert(0, fit_model(problem.model).theta)
     for theta in candidates:
         if _is_valid(problem, theta):
             return theta, candidates[-1]
@@ -46,16 +56,22 @@ def _nearest_valid(problem: Problem, theta: Array, safe: Array) -> Array:
     return next((candidate for candidate in moved if _is_valid(problem, candidate)), safe)
 
 
-def disperse(problem: Problem, parts: Parts, rng: Generator, estimate: Array, uncorrelated: Array) -> None:
+def _whitener_of(Sigma: Array) -> Array:
+    return pack(np.linalg.inv(np.linalg.cholesky(Sigma)))
+
+
+def disperse(
+    problem: Problem, parts: Parts, rng: Generator, estimate: Array, uncorrelated: Array, axes: Array | None
+) -> None:
     """Start further from the estimate than the posterior reaches, so that R-hat can see a chain that lags."""
     core = parts.core
-    core.v[:-1] = GAMMA_SPREAD * rng.standard_normal(len(core.v) - 1)
+    core.v[:-1] = SPREAD * rng.standard_normal(len(core.v) - 1)
     log_size = LOG_SD_SPREAD * rng.standard_normal()
-    theta = estimate + 0.5 * rng.random() * (uncorrelated - estimate)
-    if parts.slices is None:
-        Sigma = problem.model.structure.matrix(theta)[:, core.order][:, :, core.order]
-        core.whitener[:] = pack(np.linalg.inv(np.linalg.cholesky(Sigma))) * np.exp(-log_size)
+    if parts.slices is None or axes is None:
+        Sigma = problem.model.structure.matrix(estimate + 0.5 * rng.random() * (uncorrelated - estimate))
+        core.whitener[:] = _whitener_of(Sigma[:, core.order][:, :, core.order]) * np.exp(-log_size)
     else:
+        theta = estimate + SPREAD * (axes @ rng.standard_normal((*estimate.shape, 1)))[..., 0]
         parts.slices.theta[:] = _nearest_valid(problem, theta, estimate)
         parts.slices.theta[:, : parts.slices.n_scales] += log_size
     if parts.sites is not None:
@@ -64,15 +80,17 @@ def disperse(problem: Problem, parts: Parts, rng: Generator, estimate: Array, un
         parts.tails.df[0] = np.exp(rng.uniform(np.log(3), np.log(30)))
 
 
-def start_from_prior(chains: Chains, estimate: Array, covariance: Array) -> None:
+def start_from_prior(chains: Chains, estimate: Array) -> None:
     """Run each chain without data, and go on from where it ends."""
     problem, design = chains.problem, chains.problem.model.design
-    ahead = Chains(replace(problem, with_data=False), chains.generators, chains.pool, covariance)
+    ahead = Chains(replace(problem, with_data=False), chains.generators, chains.pool)
     for parts in ahead.parts:
         if parts.slices is not None:
             parts.slices.theta[:] = estimate
     ahead.run(PRIOR_SWEEPS, 0, 1, lambda _: None)
-    reach, farthest = np.log(FARTHEST), FARTHEST * np.sqrt(design.patterns.n_observed)
+    # A structured Sigma that has grown around far-off means is nearly singular, and holds them there.
+    farthest = (FARTHEST if problem.structure is None else 1.0) * np.sqrt(design.patterns.n_observed)
+    reach = np.log(FARTHEST)
     for drawn, parts in zip(ahead.parts, chains.parts, strict=True):
         core, order = parts.core, parts.core.order
         core.v[:-1] = drawn.core.v[:-1] * min(1.0, farthest / np.linalg.norm(drawn.core.v[:-1]))
@@ -83,7 +101,7 @@ def start_from_prior(chains: Chains, estimate: Array, covariance: Array) -> None
             M[:, np.tri(len(order), dtype=bool)] = drawn.core.whitener
             _, singular, right = np.linalg.svd(M[..., order])
             Sigma = right.mT / singular.clip(1 / FARTHEST, FARTHEST)[:, None] ** 2 @ right
-            core.whitener[:] = pack(np.linalg.inv(np.linalg.cholesky(Sigma)))
+            core.whitener[:] = _whitener_of(Sigma)
         if parts.sites is not None and drawn.sites is not None:
             parts.sites.log_sd[:] = drawn.sites.log_sd.clip(-reach, reach)
         if parts.tails is not None and drawn.tails is not None:

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.random import Generator
 
 from followup.bayes.samplers.kernels.compiling import entry_point, inlined
+from followup.bayes.samplers.kernels.gaps import fill_gaps, integrate_gaps
 from followup.bayes.samplers.kernels.gaussian import draw_coefficients, set_precisions, start_normal, start_scatter
-from followup.bayes.samplers.kernels.rows import add_row_normal, add_row_scatter, fill_gaps, set_residuals
+from followup.bayes.samplers.kernels.rows import add_row_normal, add_row_scatter, set_residuals
 from followup.bayes.samplers.kernels.sites import draw_site_effects, integrate_sites, remove_site_effects
 from followup.bayes.samplers.kernels.structured import draw_structured
 from followup.bayes.samplers.kernels.tails import draw_tails, set_distances
@@ -73,7 +74,10 @@ def advance(
             return False
         start_normal(core)
         if rows is not None:
-            add_row_normal(core, rows)
+            if not len(core.products):
+                add_row_normal(core, rows)
+            if not integrate_gaps(core, rows):
+                return False
         if sites is not None:
             integrate_sites(rng, core, rows, sites)
         if not draw_coefficients(rng, core):

@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 import numba
 from numba.core import event
 
+from followup.bayes.samplers import parts, tape
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without Numba's runtime a kernel cannot allocate, and does not count references to the arrays that threads share.
@@ -36,10 +38,10 @@ def summing(function: Function) -> Function:
 def entry_point(function: Callable[..., Any], variant: str) -> Any:
     """A kernel that Python calls with one set of argument types, cached on disk under a name of its own.
 
-    Numba notices edits only to the function's own file, so the name holds a digest of all the samplers. Its index
+    Numba notices edits only to the function's own file, so the name holds a digest of all that is compiled. Its index
     of several signatures is also not safe against processes that compile at once; an index of one is.
     """
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    sources = [*sorted(Path(__file__).parent.glob("*.py")), Path(parts.__file__), Path(tape.__file__)]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
     copy = FunctionType(function.__code__, function.__globals__)
     copy.__qualname__ = f"{function.__name__}_{variant}_{digest}"

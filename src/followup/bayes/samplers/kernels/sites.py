@@ -5,9 +5,8 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from followup.bayes.samplers.kernels.algebra import add_multiple, add_product, clear, dot, row_start
+from followup.bayes.samplers.kernels.algebra import add_multiple, add_product, clear, dot, place, row_start
 from followup.bayes.samplers.kernels.compiling import kernel
-from followup.bayes.samplers.kernels.rows import weigh
 from followup.bayes.samplers.kernels.slicing import log_scale_prior, slice_sampler
 from followup.bayes.samplers.parts import Core, Rows, SiteEffects
 
@@ -25,22 +24,26 @@ def remove_site_effects(rows: Rows, sites: SiteEffects) -> None:
 
 @kernel
 def _sum_by_site(core: Core, rows: Rows, sites: SiteEffects) -> None:
-    """cross = Z' lambda P s, with the imputed gaps in its outcome, and own = s' lambda P s."""
-    r, W, total = len(core.v) - 1, rows.scratch, rows.scratch[len(sites.column)]
-    for column in range(r + 2):
-        clear(sites.cross[column] if column <= r else sites.own, 0, len(sites.own))
+    """cross = Z' lambda P s and own = s' lambda P s, with the gaps integrated out."""
+    c, Ps, total = len(core.v), rows.scratch, rows.scratch[len(sites.column)]
+    for column in range(c + 1):
+        by_site = sites.cross[column] if column < c else sites.own
+        clear(by_site, 0, len(by_site))
+        for cell in range(len(sites.of_gap)):
+            by_site[sites.of_gap[cell]] -= rows.gap_white[c, cell] * rows.gap_white[column, cell]
     for run in rows.runs:
-        start, end = run[1], run[2]
-        weigh(core, rows, run, sites.column)
-        for column in range(r + 2):
+        pairs, length, start, end = core.first_pair[run[0]], core.length[run[0]], run[1], run[2]
+        for a in range(length):
+            clear(Ps[a], start, end)
+            for b in range(length):
+                add_multiple(Ps[a], core.precision[pairs + place(a, b)], sites.column[b], start, end)
+        for column in range(c + 1):
             clear(total, start, end)
-            for a in range(core.length[run[0]]):
-                add_product(total, W[a], rows.Z[a, column] if column <= r else sites.column[a], start, end)
-                if column == r and run[3]:
-                    add_product(total, W[a], rows.shift[a], start, end)
-            by_site = sites.cross[column] if column <= r else sites.own
+            for a in range(length):
+                add_product(total, Ps[a], rows.Z[a, column] if column < c else sites.column[a], start, end)
+            by_site = sites.cross[column] if column < c else sites.own
             for i in range(np.uint64(start), np.uint64(end)):
-                by_site[sites.of_row[i]] += total[i]
+                by_site[sites.of_row[i]] += rows.weight[i] * total[i]
 
 
 @kernel

@@ -1,6 +1,7 @@
 """A structured Sigma: slice steps on theta, given the scatter of each cohort."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -43,7 +44,7 @@ def replay(steps: Array, registers: Array) -> None:
 
 
 @kernel
-def theta_density(step: float, given: tuple[Core, Slices, int, int]) -> float:
+def theta_density(step: float, given: tuple[Core, Slices, int, Any]) -> float:
     """The log density of one group's theta + step * axis. It leaves that point's M and P in place."""
     core, slices, group, axis = given
     registers, size, total = slices.registers, slices.theta.shape[1], 0.0
@@ -68,7 +69,7 @@ def theta_density(step: float, given: tuple[Core, Slices, int, int]) -> float:
                 log_root += math.log(M[row_start(j) + j])
             done = core.length[cohort]
             trace = dot(core.precision, core.scatter, core.first_pair[cohort], core.first_pair[cohort + 1])
-            total += core.count[cohort] * log_root - 0.5 * trace
+            total += core.subjects[cohort] * log_root - 0.5 * trace
     return total + registers[slices.outputs[-1]]
 
 
@@ -76,10 +77,10 @@ _move_theta = slice_sampler(theta_density)
 
 
 @kernel
-def draw_structured(rng: Generator, core: Core, slices: Slices, moves: int) -> bool:
+def draw_structured(rng: Generator, core: Core, slices: Slices, moves: Any) -> bool:
     """Move along the first `moves` axes. With none, this only sets M and P to match theta."""
     for group in range(len(slices.theta)):
-        density = theta_density(0.0, (core, slices, group, np.int64(0)))
+        density = theta_density(0.0, (core, slices, group, np.int64(0)))  # a literal 0 would compile it twice
         for axis in range(moves):
             _, density = _move_theta(rng, density, 1.0, (core, slices, group, axis))
             for i in range(slices.theta.shape[1]):

@@ -31,7 +31,7 @@ def draw_unstructured(rng: Generator, core: Core, prior: Wishart) -> bool:
                     for b in range(a + 1):
                         T[pair] += core.scatter[start + pair] * (1.0 if a == b else 0.5)
                         pair += 1
-                reached += core.count[cohort]
+                reached += core.subjects[cohort]
                 cohort -= 1
             if joins or j == K - 1:  # otherwise the last factor's leading block serves
                 for pair in range(row + j + 1):
