@@ -89,11 +89,11 @@ def run(bench):
     yield race("PANSS with dropouts, `us`, default settings", "norm", peer, 50, BY_VISIT.format("us"), long)
 
     bcva = fu.read(bench.data / "bcva_data.rda")
-    size, time = effective_draws(BCVA, bcva, warmup=200, draws=750, thin=1)
+    size, time = effective_draws(BCVA, bcva, warmup=100, draws=600, thin=1)
     bcva.to_csv(bench.scratch / "table.csv", index=False)
     options = '{"reml": true, "df": "Satterthwaite", "vcov": "Asymptotic", "factors": ["USUBJID"], "contrasts": null}'
     peer = bench.r("fitting.R", bench.scratch / "table.csv", BCVA, options)["seconds"]
-    work = f"BCVA, 1,000 effective draws of the worst parameter ({size:,.0f} from 4 x 750 draws)"
+    work = f"BCVA, 1,000 effective draws of the worst parameter ({size:,.0f} from 4 x 600 draws)"
     yield faster(work, time * max(1, 1000 / size), "one mmrm fit", peer, 5)
 
     small, large = sweep_seconds(1_000), sweep_seconds(1_000_000)

@@ -13,7 +13,7 @@ samplers <- list(
   },
   sur = function() {
     visits <- lapply(table[-1], function(y) list(y = y, X = cbind(1, table$Treat)))
-    prior <- list(betabar = rep(0, 6), A = diag(6), nu = 3, V = diag(3))
+    prior <- list(betabar = rep(0, 6), A = diag(6), nu = 3)
     drawn <- bayesm::rsurGibbs(list(regdata = visits), prior, list(R = 20000, nprint = 0))
     cbind(drawn$betadraw, drawn$Sigmadraw)
   },

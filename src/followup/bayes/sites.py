@@ -10,6 +10,7 @@ from followup.design.factors import Factor, as_factor
 from followup.design.inputs import check_one_level_a_subject
 from followup.errors import DataError, OptionError
 from followup.likelihood.model import Model, build_model
+from followup.linalg import read_only
 from followup.tables import as_frame, require_columns
 
 
@@ -42,4 +43,4 @@ def find_sites(model: Model, name: str, column: Factor) -> Sites:
             f"Every subject has a {name} of their own, so site effects cannot be told from residuals. "
             "Name a column that groups subjects."
         )
-    return Sites(name, tuple(column.levels[code] for code in used.tolist()), of_subject)
+    return Sites(name, tuple(column.levels[code] for code in used.tolist()), read_only(of_subject))

@@ -19,6 +19,7 @@ from followup.linalg import Array, whitener
 MANY = 100  # subjects a group
 SPREAD = 3.0  # in standard errors
 LOG_SD_SPREAD = 0.5
+THETA_REACH = 1.0
 PRIOR_SWEEPS = 50
 FARTHEST = 100.0  # a start from a vague prior is drawn in to this many residual sds, lest it cost all digits
 
@@ -95,7 +96,8 @@ def start_from_prior(chains: Chains, estimate: Array) -> None:
         core, order = parts.core, parts.core.order
         core.v[:-1] = drawn.core.v[:-1] * min(1.0, farthest / np.linalg.norm(drawn.core.v[:-1]))
         if parts.slices is not None and drawn.slices is not None:
-            parts.slices.theta[:] = _nearest_valid(problem, drawn.slices.theta.clip(-reach, reach), estimate)
+            theta = drawn.slices.theta.clip(estimate - THETA_REACH, estimate + THETA_REACH)
+            parts.slices.theta[:] = _nearest_valid(problem, theta, estimate)
         else:
             M = np.zeros((len(core.whitener), len(order), len(order)))
             M[:, np.tri(len(order), dtype=bool)] = drawn.core.whitener
