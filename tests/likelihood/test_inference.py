@@ -102,6 +102,8 @@ def test_hypotheses_in_words_equal_their_matrix():
         ("bas = 0", "Did you mean 'base'"),
         ("base > 0", "alternative="),
         ("base = 1, base = 2", "contradict"),
+        ("base * 1e-320", "too small"),
+        ("base / 0", "divides by zero"),
         ("1 = 1", "does not depend"),
         ([1, 2], "13 columns"),
     ],

@@ -11,7 +11,7 @@ import pandas as pd
 from followup.design.arithmetic import evaluate, parse_over_names
 from followup.design.basis import ESTIMABLE_TOLERANCE
 from followup.design.coding import Block, Feature, Term
-from followup.design.design import Design
+from followup.design.design import LARGEST, SMALLEST, Design
 from followup.design.estimands import Estimands
 from followup.design.factors import natural_order
 from followup.errors import FormulaError, OptionError, as_list, suggestion
@@ -38,6 +38,9 @@ def hypothesis(design: Design, statement: Any) -> tuple[Estimands, Array]:
         if L.ndim != 2 or L.shape[1] != p or not len(L) or not np.isfinite(L).all():
             raise OptionError(f"A hypothesis is text, or a matrix of numbers with {p} columns, one for each term.")
         value, names = np.zeros(len(L)), [f"row {index + 1}" for index in range(len(L))]
+    sizes = np.abs(np.column_stack([L, value]))
+    if not ((sizes == 0) | ((sizes > SMALLEST) & (sizes < LARGEST))).all():
+        raise FormulaError("The hypothesis divides by zero, or holds a number that is too large or too small.")
     if not L.any(axis=1).all():
         raise FormulaError(f"The hypothesis {names[np.argmin(L.any(axis=1))]!r} does not depend on any coefficient.")
     return Estimands([("hypothesis", names)], L, np.zeros(len(L), dtype=np.intp), design.basis.estimable(L)), value
@@ -71,8 +74,6 @@ def _read_equations(text: str, terms: Sequence[str]) -> Array:
             forms = np.array([_linear_form(side, len(terms), text) for side in sides])
             rows.extend(forms[:-1] - forms[1:])
     equations = np.array(rows)
-    if not (np.abs(equations) < 1e100).all():
-        raise FormulaError(f"The hypothesis {text!r} divides by zero or holds a number that is too large.")
     equations[:, -1] = 0.0 - equations[:, -1]
     return equations
 

@@ -19,7 +19,6 @@ SINGULAR = 1e-12  # the share of a visit's variance that the earlier visits leav
 AT_EDGE = 1e-5  # towards an edge of theta's range, the expected information vanishes faster than the observed
 SAME_PEAK = 1e-5
 STRONG_PULL = 0.05  # the squared distance from least squares, as a share of the residual sum of squares
-FEW_SUBJECTS_A_VISIT = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,13 +57,10 @@ def maximize(objective: Objective, start: Array | None = None) -> Optimum:
 
 
 def _may_have_rivals(optimum: Optimum) -> bool:
-    """Other peaks arise with few subjects, or where the mean misfits so that Sigma pulls it far from least squares."""
-    patterns, point = optimum.objective.patterns, optimum.point
-    if (K := patterns.Z.shape[1]) == 1:
-        return False
+    """Other peaks arise where the mean misfits, so that Sigma can pull it far from least squares."""
+    point = optimum.point
     pull = max(point.gamma @ point.gamma, (np.linalg.solve(point.root, point.gamma) ** 2).sum())
-    fewest = min(group.count.sum() for group in optimum.objective.groups)
-    return bool(pull > STRONG_PULL * patterns.n_observed or fewest < FEW_SUBJECTS_A_VISIT * K)
+    return bool(pull > STRONG_PULL * optimum.objective.patterns.n_observed)
 
 
 def _search(

@@ -80,7 +80,7 @@ def find_notes(inference: Inference, failures: Sequence[tuple[str, str]]) -> Ite
     if optimum.peaks > 1:
         yield (
             "The likelihood has several peaks, and this is the highest that was found; other software may stop at "
-            "another. The usual causes are few subjects, or a mean that fits badly, such as a line through a curve."
+            "another. The usual cause is a mean that fits badly, such as a line through a curve."
         )
     if inference.vcov_method != "model" and inference.sandwich.lone.size:
         yield (
