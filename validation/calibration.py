@@ -48,7 +48,7 @@ CASES = {
     "us-complete": Case(subjects=8, missed=False),
     **{name: Case(name) for name in STRUCTURES},
     "us-groups-weights": Case(groups=2, weights=True),
-    "sp_exp-own-times": Case("sp_exp", own_times=True, groups=2),
+    "sp_exp-own-times": Case("sp_exp", own_times=True, groups=2, subjects=24),
     "rs-own-times": Case("rs", own_times=True),
     "site": Case(site=True, weights=True),
     "t": Case(student=True, subjects=24),

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import followup as fu
-from followup.bayes.samplers import arrangement
+from followup.bayes.samplers import arrangement, tuning
 from followup.design import patterns
 
 US = "y ~ arm * visit + us(visit | subject)"
@@ -134,6 +134,22 @@ def test_pseudo_subjects_give_the_posterior_of_the_real_rows(monkeypatch, site):
         posteriors.append(fu.sample(US, data, site=site, draws=4000, thin=1, seed=small))
     assert len(posteriors[0].design.patterns.Z) < len(posteriors[1].design.patterns.Z) / 2
     assert_same_law(*posteriors)
+
+
+@pytest.mark.parametrize("structure", ["sp_exp", "rs"])
+def test_jumps_and_slices_give_the_same_posterior(monkeypatch, structure):
+    data = trial(n=10, visits=4, dropout=0.2, times={"week": [0, 1, 2, 3]})
+    data["week"] += np.random.default_rng(0).uniform(0, 0.8, len(data))
+    monkeypatch.setattr(tuning, "LEAST_ACCEPTED", 0)
+    thetas = []
+    for share in (0.0, 0.9):
+        monkeypatch.setattr(tuning, "JUMP_SHARE", share)
+        post = fu.sample(f"y ~ week + {structure}(week | subject)", data, draws=2500, thin=1, seed=1)
+        thetas.append(post.draws.theta)
+    assert (np.diff(thetas[1], axis=1) == 0).any()  # only a jump can be refused
+    centre = thetas[0].mean(axis=(0, 1))
+    assert_mean(thetas[0] - thetas[1], 0)
+    assert_mean(np.abs(thetas[0] - centre) - np.abs(thetas[1] - centre), 0)
 
 
 def test_fixed_cross_products_and_rows_give_the_same_draws(monkeypatch):

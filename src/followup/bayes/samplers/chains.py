@@ -1,4 +1,4 @@
-"""Several chains on threads: their state, their tuning, and running them with progress and Ctrl-C."""
+"""Several chains on threads: their state, and running them with progress and Ctrl-C."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, wait
@@ -11,9 +11,8 @@ from followup.bayes.samplers.arrangement import shared
 from followup.bayes.samplers.kernels.chain import compiled_chain
 from followup.bayes.samplers.kernels.compiling import announce_compiling
 from followup.bayes.samplers.parts import Parts, Record, private_copy
-from followup.bayes.samplers.problem import SLICE_WIDTH, Problem
+from followup.bayes.samplers.problem import Problem
 from followup.errors import ConvergenceError
-from followup.linalg import Array
 
 POLL_SECONDS = 0.1
 
@@ -31,16 +30,10 @@ class Chains:
             with announce_compiling():
                 self._run_one(0, problem.record(1, 0), 0, 1)
 
-    def set_axes(self, axes: Array) -> None:
-        axes = shared(SLICE_WIDTH * axes)
-        self.parts = [parts._replace(slices=parts.slices and parts.slices._replace(axes=axes)) for parts in self.parts]
-
-    def tune(self, thetas: Array) -> None:
-        """Fit the directions of the slices to recent draws, (chain, draw, groups, size). A few chains suffice."""
-        try:
-            self.set_axes(self.problem.axes(np.concatenate(thetas[:4])))
-        except np.linalg.LinAlgError:
-            raise singular_error(self.problem) from None
+    def set_moves(self, **values: Any) -> None:
+        """Change how a structure's theta moves, in every chain."""
+        values = {name: shared(value) if np.ndim(value) else value for name, value in values.items()}
+        self.parts = [parts._replace(slices=parts.slices and parts.slices._replace(**values)) for parts in self.parts]
 
     def _run_one(self, chain: int, record: Record, sweeps: int, thin: int) -> bool:
         own = Record(*(values[chain] for values in record))

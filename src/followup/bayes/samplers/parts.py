@@ -65,7 +65,12 @@ class Slices(NamedTuple):
     times: Array  # (blocks, K), or (blocks, 0) where all share one schedule
     n_scales: int
     scale_prior: ScaleDensity
-    axes: Array  # (groups, size, size) each row is one direction, as long as the slice's first interval
+    axes: Array  # (groups, size, size) symmetric; each row is one direction, one posterior sd long
+    jump_share: float  # of the sweeps that try one jump to a draw around the centre, in place of the slices
+    centre: Array  # (groups, size)
+    inverse_axes: Array  # (groups, size, size)
+    jumps: Array  # (groups, 2) tried and accepted
+    before: Array  # (size,) scratch
     theta: Array  # (groups, size)
     registers: Array  # theta, times, constants, results
 

@@ -27,8 +27,6 @@ from followup.covariance import Structure, find_structure
 from followup.likelihood.model import Model
 from followup.linalg import Array, whitener
 
-SLICE_WIDTH = 10.0  # in posterior standard deviations
-
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -140,13 +138,19 @@ class Problem:
             return None
         groups, size = self.model.n_groups, structure.size
         program = record_structure(structure, self.data.order)
+        identity = shared(np.tile(np.eye(size), (groups, 1, 1)))
         return Slices(
             steps=shared(program.steps, np.uint32),
             outputs=shared(program.outputs, np.uint32),
             times=shared(structure.times if structure.times.ndim == 2 else np.zeros((groups, 0))),
             n_scales=structure.n_scales,
             scale_prior=self._scale_density(self.prior.residual_sd),
-            axes=shared(np.tile(SLICE_WIDTH * np.eye(size), (groups, 1, 1))),
+            axes=identity,
+            jump_share=0.0,
+            centre=shared(np.zeros((groups, size))),
+            inverse_axes=identity,
+            jumps=np.zeros((groups, 2)),
+            before=np.zeros(size),
             theta=np.zeros((groups, size)),
             registers=program.registers,
         )

@@ -13,11 +13,11 @@ from followup.bayes.samplers import starts
 from followup.bayes.samplers.chains import Chains, generators_for, singular_error
 from followup.bayes.samplers.parts import Record, pack
 from followup.bayes.samplers.problem import Problem
+from followup.bayes.samplers.tuning import tune
 from followup.errors import OptionError
 from followup.linalg import Array
 from followup.progress import progress_bar
 
-TUNE_AFTER = (32, 128)  # sweeps
 DEFAULT_WARMUP = 500
 WATCHED = 250  # warm-up draws a chain from which the autocorrelation time is judged
 FEWEST_WATCHED = 100
@@ -66,38 +66,25 @@ def _start(problem: Problem, plan: Plan, pool: ThreadPoolExecutor) -> Chains:
         for parts, rng in zip(chains.parts, chains.generators, strict=True):
             starts.disperse(problem, parts, rng, estimate, uncorrelated, axes)
     if axes is not None:  # slices that span the whole range at first, however narrow the posterior
-        chains.set_axes(axes * math.sqrt(1 + problem.data.count.sum()))
+        chains.set_moves(axes=axes * math.sqrt(1 + problem.data.count.sum()))
     return chains
 
 
 def _warm_up(chains: Chains, plan: Plan) -> tuple[int, float]:
     """The sweeps that it took, and the longest autocorrelation time. Asking for that many gives the same chain."""
-    total = DEFAULT_WARMUP if plan.warmup is None else plan.warmup
-    watched = min(WATCHED, total // 2) if None in (plan.thin, plan.warmup) else 0
-    time = _warm_stretch(chains, plan, 0, total, watched, 1)
-    stride = 1
+    total, stride = DEFAULT_WARMUP if plan.warmup is None else plan.warmup, 1
+    with progress_bar("Warming up", plan.chains * total, plan.progress) as report:
+        done = tune(chains, total, report)
+        watched = min(WATCHED, total // 2, total - done)
+        if watched < FEWEST_WATCHED or None not in (plan.thin, plan.warmup):
+            watched = 0
+        time = _autocorrelation_time(chains.run(total - done, watched, 1, lambda n: report(plan.chains * done + n)))
     for longer in LONGER if plan.warmup is None else ():
         if time > SLOW * stride:
-            time = _warm_stretch(chains, plan, total, total + longer * WATCHED, WATCHED, longer)
             stride, total = longer, total + longer * WATCHED
+            with progress_bar("Warming up further", plan.chains * stride * WATCHED, plan.progress) as report:
+                time = stride * _autocorrelation_time(chains.run(stride * WATCHED, WATCHED, stride, report))
     return total, time
-
-
-def _warm_stretch(chains: Chains, plan: Plan, start: int, end: int, watched: int, stride: int) -> float:
-    """Run from one sweep to another, tuning on the way, and judge the autocorrelation time from the last draws."""
-    done = start
-    with progress_bar("Warming up", plan.chains * (end - start), plan.progress) as update:
-
-        def report(sweeps: int) -> None:
-            update(plan.chains * (done - start) + sweeps)
-
-        for mark in () if chains.problem.structure is None else TUNE_AFTER:
-            if start <= mark < end:
-                chains.tune(chains.run(mark - done, 3, mark // 8, report).theta)
-                done = mark
-        watched = min(watched, (end - done) // stride)
-        record = chains.run(end - done, watched * (watched >= FEWEST_WATCHED), stride, report)
-    return stride * _autocorrelation_time(record)
 
 
 def _autocorrelation_time(record: Record) -> float:

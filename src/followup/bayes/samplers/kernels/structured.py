@@ -7,12 +7,15 @@ import numpy as np
 from numpy.random import Generator
 
 from followup.bayes.samplers import tape
-from followup.bayes.samplers.kernels.algebra import cholesky, dot, invert, row_start
+from followup.bayes.samplers.kernels.algebra import add_multiple, cholesky, dot, invert, row_start
 from followup.bayes.samplers.kernels.compiling import kernel
 from followup.bayes.samplers.kernels.gaussian import set_precisions
 from followup.bayes.samplers.kernels.slicing import log_scale_prior, slice_sampler
 from followup.bayes.samplers.parts import Core, Slices
 from followup.linalg import Array
+
+WIDTH = 10.0  # of a slice, in posterior sds
+JUMP_DF = 12.0
 
 
 @kernel
@@ -77,14 +80,53 @@ _move_theta = slice_sampler(theta_density)
 
 
 @kernel
+def _density_here(core: Core, slices: Slices, group: int) -> float:
+    return theta_density(0.0, (core, slices, group, np.int64(0)))  # a literal 0 would compile it a second time
+
+
+@kernel
+def _log_proposal(slices: Slices, group: int) -> float:
+    theta, centre, distance = slices.theta[group], slices.centre[group], 0.0
+    for row in slices.inverse_axes[group]:
+        total = 0.0
+        for i in range(len(theta)):
+            total += row[i] * (theta[i] - centre[i])
+        distance += total * total
+    return -0.5 * (JUMP_DF + len(theta)) * math.log1p(distance / JUMP_DF)
+
+
+@kernel
+def _jump(rng: Generator, core: Core, slices: Slices, group: int, current: float) -> float:
+    """A Metropolis step to an independent multivariate t draw. Returns the density where it ends."""
+    theta, size = slices.theta[group], len(slices.before)
+    level = current - _log_proposal(slices, group) + math.log(1.0 - rng.random())
+    for i in range(size):
+        slices.before[i], theta[i] = theta[i], slices.centre[group, i]
+    spread = math.sqrt(0.5 * JUMP_DF / rng.standard_gamma(0.5 * JUMP_DF))
+    for axis in slices.axes[group]:
+        add_multiple(theta, spread * rng.standard_normal(), axis, 0, size)
+    density = _density_here(core, slices, group)
+    slices.jumps[group, 0] += 1
+    if density - _log_proposal(slices, group) > level:
+        slices.jumps[group, 1] += 1
+        return density
+    for i in range(size):
+        theta[i] = slices.before[i]
+    return _density_here(core, slices, group)
+
+
+@kernel
 def draw_structured(rng: Generator, core: Core, slices: Slices, moves: Any) -> bool:
-    """Move along the first `moves` axes. With none, this only sets M and P to match theta."""
+    """Move along the first `moves` axes, or jump. With no moves, this only sets M and P to match theta."""
     for group in range(len(slices.theta)):
-        density = theta_density(0.0, (core, slices, group, np.int64(0)))  # a literal 0 would compile it twice
-        for axis in range(moves):
-            _, density = _move_theta(rng, density, 1.0, (core, slices, group, axis))
-            for i in range(slices.theta.shape[1]):
-                slices.theta[group, i] = slices.registers[i]
+        density = _density_here(core, slices, group)
+        if moves and slices.jump_share and rng.random() < slices.jump_share:
+            density = _jump(rng, core, slices, group, density)
+        else:
+            for axis in range(moves):
+                _, density = _move_theta(rng, density, WIDTH, (core, slices, group, axis))
+                for i in range(slices.theta.shape[1]):
+                    slices.theta[group, i] = slices.registers[i]
         if not math.isfinite(density):
             return False
     return True
