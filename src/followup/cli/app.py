@@ -1,7 +1,6 @@
 """Register the commands, and turn every expected failure into one line."""
 
 import io
-import re
 import shlex
 import sys
 from collections.abc import Sequence
@@ -15,6 +14,7 @@ from followup.cli.fit import fit
 from followup.cli.fit_many import fit_many
 from followup.cli.groups import flatten
 from followup.cli.impute import impute
+from followup.cli.messages import usage_mistake, with_flags
 from followup.cli.sample import sample
 from followup.cli.simulate import simulate
 from followup.errors import FollowupError
@@ -26,12 +26,6 @@ app.command()(flatten(sample))
 app.command()(flatten(impute))
 app.command()(flatten(simulate))
 app.command()(flatten(fit_many))
-
-# The library's messages spell options as keywords; here the reader needs the flag.
-_KEYWORD = re.compile(
-    r"(?<![\w'-])(sheet|object|encoding|delimiter|decimal|header|rows|text|times|missing|method|df|vcov|draws|warmup|"
-    r"thin|chains|init|site|errors|structure|alternative|adjust|arm|reference|strategy|resampling)=(?!=)(?:\"([\w.-]+)\")?"
-)
 
 
 def _show_version(asked: bool) -> None:
@@ -62,11 +56,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return app(arguments, "followup", standalone_mode=False, obj=shlex.join(["followup", *arguments])) or 0
     except typer.TyperException as error:
-        return _fail(f"{error.format_message()} (see --help)", 2)
+        return _fail(usage_mistake(error, error.format_message(), arguments[0]), 2)
     except FollowupError as error:
-        return _fail(_KEYWORD.sub(lambda match: f"--{match[1]} {match[2] or ''}", str(error)), 1)
+        return _fail(with_flags(str(error), _flags(arguments)), 1)
     except MemoryError:
         return _fail("There is not enough memory. Use fewer terms, visits or draws.", 1)
+
+
+def _flags(arguments: Sequence[str]) -> set[str]:
+    """Those of the running command. With a TOML file, keywords in a message are that file's own settings."""
+    if arguments[0] == "simulate" and any(argument.lower().endswith(".toml") for argument in arguments):
+        return {"--workers"}
+    command = typer.main.get_group(app).commands.get(arguments[0])
+    return {flag for parameter in (command.params if command else ()) for flag in parameter.opts}
 
 
 def _fail(message: str, status: int) -> int:

@@ -71,6 +71,7 @@ def fit(
             page.add({"anova": result.anova(type=anova_type or 3)})
         sided = given(alternative=alternative, adjust=adjust)
         page.add(effects.tables(result, {"level": level}, sided | given(family=family)))
+        page.notes += effects.notes(result)
         if test:
             page.add({"tests": result.test(test, level=level, **sided)})
         if joint_test:
@@ -79,7 +80,7 @@ def fit(
             options.pop("structure", None)
             others = [likelihood.fit(other, data, **options) for other in compare]
             page.add({"comparison": likelihood.compare(result, *others)})
-        reading.present(page, result, inputs, **effects.focus)
+        reading.present(page, result, inputs, **effects.focus(**sided, **given(family=family)))
         if residuals:
             page.add({"residuals": _beside_ids(data, result.residuals(residuals).to_frame(), result.design.inputs)})
         if predict is not None:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Argument
 
-from followup.cli.groups import given, items, pairs
-from followup.cli.options import Effects, ModelOptions, Source, Text, flag, switch
+from followup.cli.groups import given, items
+from followup.cli.options import Effects, ModelOptions, Source, Text, fixed_values, flag, switch
 from followup.cli.output import Output, Reading
 from followup.cli.simulate import Machines
 from followup.errors import OptionError
@@ -41,7 +41,7 @@ def fit_many(
     )
     options |= given(contrasts=items(effects.contrasts), means=items(effects.means), by=items(effects.by), anova=anova)
     options |= given(reference=effects.reference, pairwise=effects.pairwise, mean_weights=effects.mean_weights)
-    options |= given(at={name: items([values]) for name, values in pairs("--at", effects.at).items()} or None)
+    options |= given(at=fixed_values(effects.at))
     options |= model.keywords | {"workers": machines.workers, "client": machines.scheduler}
     with output.page([source.file]) as page:
         table = simulation.fit_many(formula, source.read(), names[0] if len(names) == 1 else names, **options)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from followup.cli.groups import given, items, pairs
-from followup.cli.options import Formula, ModelOptions, Seed, Source, Text, Texts, flag, switch
+from followup.cli.options import Formula, ModelOptions, Seed, Source, Text, Texts, fixed_values, flag, switch
 from followup.cli.output import Output, Page, Reading
 from followup.errors import OptionError
 
@@ -99,12 +99,9 @@ def impute(
         analyses = [imputed.analyze(analysis, df=df, **shifts) for imputed in _under_each(first, names)]
         _describe(page, analyses)
 
-        fixed = {name: items([values]) for name, values in pairs("--at", at).items()}
-        averaging = given(weights=mean_weights, at=fixed or None, level=level)
+        averaging = given(weights=mean_weights, at=fixed_values(at), level=level)
         tests = averaging | given(pairwise=pairwise, alternative=alternative, adjust=adjust, family=family)
         page.tables["contrasts"] = _side_by_side(analyses, [each.contrasts(**tests) for each in analyses])
-        if pairwise or mean_weights or at or alternative or adjust:
-            page.asked.append("contrasts")
         page.tables["outcomes"] = first.summary()
         if means:
             page.add({"means": _side_by_side(analyses, [each.means(**averaging) for each in analyses])})
@@ -117,7 +114,7 @@ def impute(
         if points:
             _add_tipping_points(page, points, bool(output.as_json or output.save or mapped.keys() - {"visit"}))
         results = [*analyses, *points]
-        reading.present(page, results if len(results) > 1 else results[0], inputs)
+        reading.present(page, results if len(results) > 1 else results[0], inputs, **tests)
         if save_completed is not None:
             completed = [each.imputed.completed(**shifts) for each in analyses]  # type: ignore[arg-type]
             table = _side_by_side(analyses, completed) if len(analyses) > 1 else completed[0]

@@ -1,5 +1,7 @@
 """The options that several commands share, under the same names."""
 
+import re
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from followup.cli.groups import given, items, pairs
-from followup.errors import OptionError
+from followup.errors import DataError, OptionError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,12 +56,15 @@ class Source:
             stray := given(visit=self.visit, outcome=self.outcome, times=self.times, subject=self.subject)
         ):
             raise OptionError(f"--{next(iter(stray))} goes with --wide, which names the columns to stack.")
+        if "~" in str(self.file)[1:] and formula is not None and "~" not in formula:
+            raise OptionError("Give the file first and then the formula.")
         names = _names_in(formula) if formula is not None else {}
         options = given(sheet=self.sheet, object=self.object, encoding=self.encoding, decimal=self.decimal)
         options |= given(header=self.header, rows=self.rows, missing=items(self.na), text=items(self.text))
         delimiter = "\t" if self.delimiter in ("\\t", "tab") else self.delimiter
         table = read(self.file, delimiter=delimiter, value_labels=not self.codes, **options)
         if not self.wide:
+            _refuse_wide(table, names)
             return table
         names |= given(visit=self.visit, outcome=self.outcome, subject=self.subject)
         return to_long(table, items(self.wide), **names, **given(times=_numbers_if_all(items(self.times))))
@@ -70,6 +75,20 @@ def _names_in(text: str) -> dict[str, Any]:
 
     formula = parse_formula(text)
     return given(outcome=formula.outcome.variables[0], visit=formula.covariance and formula.covariance.visit)
+
+
+def _refuse_wide(table: "pd.DataFrame", names: dict[str, str]) -> None:
+    """The formula's outcome or visit is no column, but columns such as Week1 and Week4 are named after it."""
+    absent = [name for name in names.values() if name not in table.columns]
+    for name in absent:
+        numbered = [
+            str(each) for each in table.columns if re.fullmatch(rf"{re.escape(name)}[\W_]*\d+", str(each), re.I)
+        ]
+        if len(numbered) > 1:
+            raise DataError(
+                f"The data have no column {name!r}. If there is a column for each visit, stack them with "
+                f"--wide {shlex.quote(','.join(numbered))}"
+            )
 
 
 def _numbers_if_all(texts: list[str]) -> list[Any]:
@@ -97,6 +116,11 @@ class ModelOptions:
         return given(missing=self.missing, weights=self.weights, structure=self.structure) | lists
 
 
+def fixed_values(at: Texts) -> dict[str, list[str]] | None:
+    """The library's `at` from --at."""
+    return {name: items([values]) for name, values in pairs("--at", at).items()} or None
+
+
 @dataclass(frozen=True)
 class Effects:
     """Which least-squares means and contrasts to show."""
@@ -116,8 +140,7 @@ class Effects:
             raise OptionError("--by, --at and --mean-weights go with --means VARIABLE or --contrasts VARIABLE.")
 
     def tables(self, result: Any, shared: dict[str, Any], of_contrasts: dict[str, Any]) -> dict[str, "pd.DataFrame"]:
-        at = {name: items([values]) for name, values in pairs("--at", self.at).items()}
-        options = given(by=items(self.by), weights=self.mean_weights, at=at or None) | shared
+        options = given(by=items(self.by), weights=self.mean_weights, at=fixed_values(self.at)) | shared
         tables = {}
         if self.means:
             tables["means"] = result.means(items(self.means), **options)
@@ -126,10 +149,19 @@ class Effects:
             tables["contrasts"] = result.contrasts(items(self.contrasts), **options)
         return tables
 
-    @property
-    def focus(self) -> dict[str, Any]:
-        """What a reading or report should lead with."""
-        arm, by = items(self.contrasts or self.means), items(self.by)
-        if len(arm) != 1 or len(by) > 1:
+    def notes(self, result: Any) -> list[str]:
+        from followup.present.focus import coding_notes
+
+        return [note for name in items(self.contrasts or self.means) for note in coding_notes(result.design, name)]
+
+    def focus(self, **testing: Any) -> dict[str, Any]:
+        """What a reading or report should lead with: the very contrasts of the table, so by nothing without --by."""
+        arm = items(self.contrasts or self.means)
+        if len(arm) != 1:
             return {}
-        return given(arm=arm[0], by=by[0] if by else None, reference=self.reference)
+        options = given(reference=self.reference, weights=self.mean_weights, at=fixed_values(self.at))
+        return (
+            {"arm": arm[0], "by": items(self.by), "pairwise": self.pairwise}
+            | options
+            | (testing if self.contrasts else {})
+        )

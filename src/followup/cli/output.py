@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_ROWS_SHOWN = 500
+WIDTH = 100
 
 
 @dataclass
@@ -30,6 +32,7 @@ class Page:
     values: dict[str, Any] = field(default_factory=dict)  # for JSON alone
     tables: dict[str, "pd.DataFrame"] = field(default_factory=dict)
     asked: list[str] = field(default_factory=list)  # the tables that a flag asked for
+    titles: dict[str, str] = field(default_factory=dict)  # where a table's name does not say enough
     notes: list[str] = field(default_factory=list)
     sentences: list[str] = field(default_factory=list)
     written: list[str] = field(default_factory=list)
@@ -40,6 +43,9 @@ class Page:
         """The command's own notes, and the library's warnings so far."""
         warned = [str(warning.message) for warning in self.caught if issubclass(warning.category, FollowupWarning)]
         return list(dict.fromkeys([*self.notes, *warned]))
+
+    def title(self, name: str) -> str:
+        return self.titles.get(name, "Tests of each term" if name == "anova" else name.replace("_", " ").capitalize())
 
     def add(self, tables: Mapping[str, "pd.DataFrame"]) -> None:
         self.tables |= tables
@@ -107,6 +113,10 @@ class Reading:
         from followup.errors import check_level
 
         check_level(self.level)
+        if self.report is None and self.title is not None:
+            raise OptionError("--title goes with --report OUT.")
+        if self.report is None and not self.explain and (self.label or self.units):
+            raise OptionError("--label and --units go with --explain or --report OUT.")
         if self.report is not None:
             from followup.present import check_report_path
 
@@ -125,7 +135,7 @@ class Reading:
         if self.explain:
             page.sentences += present.explain(result, **options).sentences
         if self.report is not None:
-            tables = {f"{_title(name)}, as asked for": page.tables[name] for name in page.asked}
+            tables = {page.title(name): page.tables[name] for name in page.asked}
             protect = [path for path in inputs if path is not None]
             present.report(
                 result,
@@ -140,25 +150,22 @@ class Reading:
             page.written.append(f"Wrote the report to {self.report}")
 
 
-def _title(name: str) -> str:
-    return "Tests of each term" if name == "anova" else name.replace("_", " ").capitalize()
-
-
 def _as_text(page: Page) -> str:
-    import textwrap
-
     from followup.display import facts_as_text, printable, table_as_text
 
-    parts = [facts_as_text(page.facts)]
+    indent = max((len(heading) + 2 for heading, _ in page.facts), default=0)
+    parts = ["\n".join(_wrap(line, indent) for line in facts_as_text(page.facts).splitlines())]
     for name, table in page.tables.items():
         rest = len(table) - MOST_ROWS_SHOWN
         more = f"\n... and {rest:,} more rows; --save or --json gives them all." if rest > 0 else ""
-        parts.append(f"{_title(name)}\n{table_as_text(table.head(MOST_ROWS_SHOWN))}{more}")
+        parts.append(f"{page.title(name)}\n{table_as_text(table.head(MOST_ROWS_SHOWN))}{more}")
     paragraphs = [*page.sentences, *(f"Note: {note}" for note in page.all_notes if note not in page.sentences)]
-    parts += [
-        textwrap.fill(printable(text), 100, break_long_words=False, break_on_hyphens=False) for text in paragraphs
-    ]
+    parts += [_wrap(printable(text)) for text in paragraphs]
     return "\n\n".join(filter(None, parts))
+
+
+def _wrap(text: str, indent: int = 0) -> str:
+    return textwrap.fill(text, WIDTH, subsequent_indent=" " * indent, break_long_words=False, break_on_hyphens=False)
 
 
 def _as_json(page: Page) -> str:

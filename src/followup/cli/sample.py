@@ -26,7 +26,7 @@ def sample(
     threads: Annotated[Count, flag("N", "Chains to run at once. Default: one a core.")] = None,
     site: Annotated[Text, flag("COLUMN", "Add a random intercept for each of its values.")] = None,
     errors: Annotated[Text, flag("KIND", "normal (default) or student-t.")] = None,
-    df: Annotated[float | None, flag("NUMBER", "The df of student-t errors. Default: estimated.")] = None,
+    df: Annotated[Text, flag("NUMBER", "The df of student-t errors. Default: estimated.")] = None,
     prior_only: Annotated[bool, switch("--prior-only", "Draw from the prior, ignoring the outcomes.")] = False,
     model: ModelOptions,
     show: Annotated[Texts, flag("NAMES", "Parameters, or blocks such as beta, corr or site, to summarize.")] = None,
@@ -59,7 +59,9 @@ def sample(
     with output.page(inputs) as page:
         data = source.read(formula)
         options = given(chains=chains, warmup=warmup, draws=draws, thin=thin, init=init, seed=seed, threads=threads)
-        options |= given(prior=bayes.parse_prior(prior) if prior else None, site=site, errors=errors, df=df)
+        options |= given(
+            prior=bayes.parse_prior(prior) if prior else None, site=site, errors=errors, df=_number_if_one(df)
+        )
         post = (bayes.sample_prior if prior_only else bayes.sample)(formula, data, **options, **model.keywords)
         page.facts, page.notes = list(post.facts), list(post.notes)
         page.values = design_values(post.design) | asdict(post.settings) | {"converged": post.converged}
@@ -67,16 +69,21 @@ def sample(
         names = [name for text in show or () for name in ([text] if text in post else items([text]))]
         page.tables["summary"] = post.summary(names or None, level=level)
         page.add(effects.tables(post, given(level=level, threshold=threshold), {"standardize": standardize}))
+        page.notes += effects.notes(post)
+        for name in page.asked:
+            unit = " in standard deviations" * (standardize and name == "contrasts")
+            chances = "" if threshold is None else f", with the probability of a value below and above {threshold:g}"
+            page.titles[name] = name.capitalize() + unit + chances
         if probability:
-            chances = [post.probability(event) for event in probability]
-            page.tables["probabilities"] = pd.DataFrame({"event": probability, "probability": chances})
+            shares = [post.probability(event) for event in probability]
+            page.tables["probabilities"] = pd.DataFrame({"event": probability, "probability": shares})
         if loo or compare:
             options |= {name: value for name, value in model.keywords.items() if name != "structure"}
             others = {other: bayes.sample(other, data, **options) for other in compare or ()}
             page.add(
                 {"cross_validation": bayes.compare_loo({formula: post} | others) if others else post.loo().summary()}
             )
-        reading.present(page, post, inputs, **effects.focus, **given(probabilities=probability))
+        reading.present(page, post, inputs, **effects.focus(), **given(probabilities=probability))
         if predict is not None:
             page.add({"predictions": post.predict(tables.read(predict), seed=post.settings.seed).summary(level=level)})
         if predict_missed:
@@ -87,3 +94,11 @@ def sample(
             else:
                 tables.save_table(post.to_frame(), save_draws, protect=inputs)
             page.written.append(f"Saved the draws to {save_draws}")
+
+
+def _number_if_one(text: str | None) -> float | str | None:
+    """Other text, such as a fit's kenward-roger, is left for the library to refuse with its reason."""
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text

@@ -1,15 +1,16 @@
 """Which variable a reading or report contrasts, and at which values of which others."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from followup.design import Design, Estimands, estimands
 from followup.design.factors import Factor, as_factor, find_level, plain
-from followup.errors import OptionError, suggestion
+from followup.errors import OptionError, as_list, suggestion
 from followup.linalg import Array
+from followup.present.comparison import Comparison
 
 FEW_ARMS = 6
 FEW_VALUES = 24
@@ -22,52 +23,78 @@ class Focus:
     reference: Any
     by: tuple[str, ...]
     time: str | None  # the variable that marks the visit, if the mean has one
-    at: dict[str, list[float]] = field(default_factory=dict)  # for variables with too many values to list
+    asked: Comparison  # its `at` also holds some values of the variables that have too many to list
 
     @property
-    def others(self) -> list[Any]:
-        return [level for level in self.levels if level != self.reference]
+    def at(self) -> Mapping[str, Any]:
+        return self.asked.at or {}
 
     @property
-    def options(self) -> dict[str, Any]:
-        """The keyword arguments of `means`; `contrasts` also takes the reference."""
-        by = self.by[0] if len(self.by) == 1 else list(self.by)
-        return ({"by": by} if by else {}) | ({"at": self.at} if self.at else {})
+    def pairs(self) -> list[tuple[Any, Any]]:
+        return self.asked.pairs(self.levels, self.reference)
+
+    @property
+    def of_means(self) -> dict[str, Any]:
+        """The keyword arguments of `means`."""
+        return {"by": list(self.by)} | self.asked.averaging
+
+    @property
+    def of_contrasts(self) -> dict[str, Any]:
+        return self.of_means | ({"pairwise": True} if self.asked.pairwise else {"reference": self.reference})
 
     def contrasts(self, design: Design) -> Estimands:
-        """For each cell of `by`, a row for each of `others`."""
-        return estimands.contrasts(design, self.arm, reference=self.reference, **self.options)
+        """For each cell of `by`, a row for each of `pairs`."""
+        return estimands.contrasts(design, self.arm, **self.of_contrasts)
 
     def means(self, design: Design) -> Estimands:
-        return estimands.means(design, self.arm, **self.options)
+        return estimands.means(design, self.arm, **self.of_means)
 
 
-def find_focus(design: Design, arm: str | None, by: str | Sequence[str] | None, reference: Any) -> Focus | None:
+def find_focus(
+    design: Design, arm: str | None, by: str | Sequence[str] | None, reference: Any, asked: Comparison
+) -> Focus | None:
     """None if no arm was named and none is plain from the model."""
-    predictors, times = design.formula.predictors, time_variables(design)
-    stated = None if by is None else tuple(by) if isinstance(by, list | tuple) else (by,)
-    for name in [*([] if arm is None else [arm]), *(stated or ())]:
+    predictors, times, at = design.formula.predictors, time_variables(design), dict(asked.at or {})
+    stated = None if by is None else tuple(as_list(by))
+    if not isinstance(arm, str | None):
+        raise OptionError(f"arm takes the name of one variable, not {arm!r}. Name any others in by.")
+    if asked.pairwise and reference is not None:
+        raise OptionError("Give either a reference or pairwise=True, not both.")
+    for name in [*as_list(arm), *(stated or ()), *at]:
         if name not in predictors:
             raise OptionError(f"The mean does not depend on {name!r}. {suggestion(name, predictors)}")
     if arm is None:
         arms = [name for name in predictors if name not in (stated or ()) and _could_be_arm(design, name, times)]
         if len(arms) != 1:
-            if by is not None or reference is not None:
-                raise OptionError("by and reference need the variable to contrast. Name it with arm= (--arm).")
+            if needing := [*["by"] * bool(stated), *["reference"] * (reference is not None), *asked.stated]:
+                raise OptionError(f"{needing[0]} needs the variable to contrast. Name it with arm=.")
             return None
         arm = arms[0]
-    levels, at = as_factor(design.columns[arm]).used_levels(), {}
-    if quartiles := _some_values(design, arm, False):
+    if arm not in at and (quartiles := _some_values(design, arm, False)):
         reference = quartiles[0] if reference is None else _as_number(reference, arm)
         at[arm] = sorted({reference, quartiles[0], quartiles[-1]})
-        levels = tuple(at[arm])
+    levels = as_factor(design.columns[arm]).used_levels()
+    if arm in at:
+        levels = tuple(estimands.means(design, arm, at={arm: at[arm]}).labels[0][1])
     times = [name for name in times if name != arm]
     crossed = [name for name in times if name in partners(design, arm)]
     strata: tuple[Any, ...] = tuple(crossed[:1]) if stated is None else stated
-    time = next((name for name in [*strata, *crossed, *times] if name in times), None)
-    at |= {name: values for name in strata if (values := _some_values(design, name, name in times))}
+    at = {name: values for name in strata if (values := _some_values(design, name, name in times))} | at
     chosen = levels[0 if reference is None else find_level(reference, levels, arm)]
-    return Focus(arm, levels, chosen, strata, time, at)
+    return Focus(arm, levels, chosen, strata, pick_time(times, [*strata, *crossed]), replace(asked, at=at))
+
+
+def coding_notes(design: Design, arm: str) -> list[str]:
+    """Groups that a file codes as 1, 2, 3 are fitted as a slope, and their contrasts look no different."""
+    if arm not in design.columns or _is_categorical(design, arm) or not is_subject_level(design, arm):
+        return []
+    values = np.unique(_numbers(design, arm))
+    if not 2 < len(values) <= FEW_ARMS or (np.diff(values) != 1).any():
+        return []
+    return [
+        f"{arm} is a number in this model, so its contrasts follow from a trend over its {len(values)} values. "
+        f"If those are codes of groups, write C({arm}) in the formula."
+    ]
 
 
 def partners(design: Design, name: str) -> list[str]:
@@ -79,7 +106,7 @@ def partners(design: Design, name: str) -> list[str]:
 def is_averaged(design: Design, name: str) -> bool:
     """Whether means average over this variable's values; otherwise they hold it at its mean."""
     term = design.formula.covariance
-    return _is_categorical(design, name) or (term is not None and name == term.visit and not design.layout.own_times)
+    return _is_categorical(design, name) or (term is not None and name == term.visit and not design.continuous)
 
 
 def time_variables(design: Design) -> list[str]:
@@ -94,6 +121,11 @@ def time_variables(design: Design) -> list[str]:
         if name == term.visit or (_follows(design, name, visit) and np.ptp(_numbers(design, name)) > 0)
     ]
     return sorted(found, key=lambda name: name != term.visit)
+
+
+def pick_time(times: Sequence[str], named: Sequence[str]) -> str | None:
+    """Of several variables that mark the visit, the first that is `named`, and otherwise the first."""
+    return next((name for name in [*named, *times] if name in times), None)
 
 
 def is_subject_level(design: Design, name: str) -> bool:

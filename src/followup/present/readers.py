@@ -6,8 +6,9 @@ from typing import Any
 
 from followup.errors import OptionError, check_level
 from followup.likelihood.result import Fit
+from followup.present.comparison import Comparison
 from followup.present.estimates import Estimator
-from followup.present.focus import find_focus
+from followup.present.focus import Focus, find_focus
 from followup.present.readings.descriptions import DataReader
 from followup.present.readings.models import ModelReader, ModelsReader
 from followup.present.readings.simulations import ManyReader, StudyReader
@@ -36,6 +37,14 @@ class Request:
     labels: Labels
     units: Units
     probabilities: str | Sequence[str] | None
+    asked: Comparison
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The arguments of `explain` or `report` that make this request, without the defaults."""
+        named = {name: getattr(self, name) for name in ("arm", "by", "reference", "labels", "units")}
+        named |= {"level": None if self.level == 0.95 else self.level, "probabilities": self.probabilities or None}
+        return {name: value for name, value in named.items() if value is not None} | self.asked.stated
 
     def readers(self, result: Any) -> list[Any]:
         check_level(self.level)
@@ -48,23 +57,22 @@ class Request:
         wording = wording_for_models(inputs, self.labels, self.units) if inputs else None
         readers: list[Any] = []
         if wording and found["model"]:
-            models = [
-                ModelReader(
-                    Estimator(each, self.level),
-                    find_focus(each.design, self.arm, self.by, self.reference),
-                    wording,
-                    statements,
+            estimators = [Estimator(each, self.level) for each in found["model"]]
+            if self.asked.testing and not found["imputation"] and all(each.draws for each in estimators):
+                raise OptionError(
+                    f"{next(iter(self.asked.testing))} belongs to tests, and a posterior has none. Leave it out."
                 )
-                for each in found["model"]
-            ]
-            readers.append(ModelsReader(models))
+            readers.append(ModelsReader([ModelReader(e, self._focus(e), wording, statements) for e in estimators]))
         if wording and found["imputation"]:
             from followup.present.readings.imputations import ImputationReader
 
             for each in found["imputation"] if not found["model"] else ():
                 self._check_agrees(imputation_of(each))
-            readers.append(ImputationReader.of(found["imputation"], self.level, wording))
+            readers.append(ImputationReader.of(found["imputation"], self.level, wording, self.asked))
         readers += [*map(StudyReader, found["study"]), *map(self._table_reader, found["table"])]
+        if not inputs and self.asked.stated:
+            name = next(iter(self.asked.stated))
+            raise OptionError(f"{name} applies to the contrasts of a fit, a posterior or an imputation. Leave it out.")
         if all(isinstance(reader, StudyReader | ManyReader) for reader in readers):
             for name in ("arm", "by", "reference", "labels", "units"):
                 if getattr(self, name) is not None:
@@ -72,6 +80,10 @@ class Request:
                         f"A study or fit_many names its own rows, so {name} does not apply. Leave it out."
                     )
         return readers
+
+    def _focus(self, estimator: Estimator) -> Focus | None:
+        asked = self.asked.without_tests() if estimator.draws else self.asked
+        return find_focus(estimator.design, self.arm, self.by, self.reference, asked)
 
     def _check_agrees(self, imputed: Any) -> None:
         own = {"arm": imputed.arm, "by": imputed.visit, "reference": imputed.reference}

@@ -8,6 +8,7 @@ from typing import Any
 
 from followup.errors import OptionError
 from followup.linalg import one_blas_thread
+from followup.present.comparison import Comparison
 from followup.present.estimates import quietly
 from followup.present.readers import Request
 from followup.present.reports import provenance, rendering
@@ -43,7 +44,13 @@ def report(
     arm: str | None = None,
     by: str | Sequence[str] | None = None,
     reference: Any = None,
+    pairwise: bool = False,
+    weights: str = "equal",
+    at: Mapping[str, Any] | None = None,
     level: float = 0.95,
+    alternative: str = "two-sided",
+    adjust: str | None = None,
+    family: str = "by",
     labels: Labels = None,
     units: Units = None,
     probabilities: str | Sequence[str] = (),
@@ -61,7 +68,7 @@ def report(
         path: Ends in .html, or in .pdf, which needs the extra "pdf". It is written whole or not at all.
         title: By default, it names the outcome.
         command: The shell line that reproduces the report; by default, Python code is written from the result.
-        tables: Further tables to show, by caption.
+        tables: Further tables to show, by caption. One that repeats the report's means or contrasts is left out.
         notes: Further sentences to show with the result's own notes, such as warnings from reading the file.
         protect: Files never to overwrite, besides the one that the data were read from.
 
@@ -73,7 +80,8 @@ def report(
     check_report_path(path, inputs)
     if not isinstance(tables, Mapping | None):
         raise OptionError('tables takes a mapping of captions to tables, such as {"Tests": fit.anova()}.')
-    request = Request(arm, by, reference, level, labels, units, probabilities)
+    asked = Comparison(pairwise, weights, at, alternative, adjust, family)
+    request = Request(arm, by, reference, level, labels, units, probabilities, asked)
     with quietly():
         content, subject = assemble(result, request, tables or {}, as_names(notes))
         content.provenance += provenance.describe(

@@ -89,7 +89,9 @@ def scatter(
         sheet.legend(handles, [words.level(by, level) for level in groups.levels], words.name(by))
     sheet.name_axes(words.axis(x), words.axis(y))
     sheet.note(left_out, thinned)
-    return sheet.finish(f"{words.name(y)} against {words.name(x)}{_by(data, by)}: {count(len(rows), 'row')}.")
+    return sheet.finish(
+        f"Scatter plot of {words.name(y)} against {words.name(x)}{_by(data, by)}: {count(len(rows), 'row')}."
+    )
 
 
 def _by(data: Source, by: str | None) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from followup.design.estimands import Names
 from followup.errors import OptionError
-from followup.present.focus import time_variables
+from followup.present.focus import pick_time, time_variables
 from followup.present.plot import estimates, marks
 from followup.present.plot.series import Effects, draw_effects
 from followup.present.plot.sheet import Chart
@@ -34,12 +34,11 @@ class Request:
                 by = [*(name for name in as_names(by or []) if name != self.time), self.time]
         else:
             design = design_of(result, "This figure")
-            times, inputs = time_variables(design), design.inputs
-            chosen = [name for name in times if name in (*as_names(variable), *as_names(by))]
-            self.time, self.in_order = next(iter(chosen + times), None), design.layout.order_known
+            named, inputs = [*as_names(variable), *as_names(by)], design.inputs
+            self.time, self.in_order = pick_time(time_variables(design), named), design.layout.order_known
             self.outcome = design.formula.outcome.name
             is_visit = design.formula.covariance is not None and self.time == design.formula.covariance.visit
-            if design.layout.own_times and is_visit and (by is None or self.time in chosen):
+            if design.layout.own_times and is_visit and (by is None or self.time in named):
                 self.at = {self.time: result.model.schedule()[0]}
         if not variable:
             raise OptionError('Name the variable whose levels to compare, such as "arm".')
@@ -123,11 +122,8 @@ def contrasts(
     """
     asked = Request(result, variable, by, labels, units)
     table = result.contrasts(asked.focal, by=asked.by, level=level, **asked.options(options))
-    interval, outcome = estimates.interval_name(result, level), asked.words.axis(asked.outcome)
-    if options.get("alternative", "two-sided") != "two-sided":
-        interval = f"one-sided {interval}"
-    if options.get("adjust") not in (None, "none"):
-        interval = f"adjusted {interval}"
+    interval = estimates.qualifier(options) + estimates.interval_name(result, level)
+    outcome = asked.words.axis(asked.outcome)
     if options.get("standardize"):
         outcome = f"{asked.words.name(asked.outcome)} (standard deviations)"
     effects = asked.effects(table, [None, *asked.by], [0])

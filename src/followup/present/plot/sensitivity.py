@@ -15,7 +15,7 @@ from followup.dropout.tipping import TippingPoint
 from followup.errors import OptionError
 from followup.linalg import Array
 from followup.present.numbers import percent, short
-from followup.present.plot import text
+from followup.present.plot import estimates, text
 from followup.present.plot.forest import forest
 from followup.present.plot.sheet import Chart, Sheet
 from followup.present.plot.style import BLUE, COLOURS, GREY, GUIDE, INK, PALE, styled
@@ -24,22 +24,33 @@ from followup.present.wording import Labels, Units, Wording
 
 P_VALUES = (0.0001, 0.001, 0.01, 0.05, 0.2, 0.5)
 STEEP = 10  # across more standard errors than this, further contours would crowd each other
+MAP_INCHES = np.array([5.5, 3.5])
+LABEL_INCHES = 0.45  # from the middle of a contour's name to just past its end
 START: dict[str, Any] = {"marker": "o", "color": INK, "markerfacecolor": "white", "markersize": 6}
 TIP: dict[str, Any] = {"marker": "D", "color": COLOURS[1], "markeredgecolor": INK, "markersize": 6}
 
 
 @styled
 def strategies(
-    source: Any, *, visit: Any = None, level: float | None = None, labels: Labels = None, units: Units = None
+    source: Any,
+    *,
+    visit: Any = None,
+    level: float | None = None,
+    labels: Labels = None,
+    units: Units = None,
+    **options: Any,
 ) -> Chart:
     """The contrasts at one `visit`, by default the last, under each strategy for dropouts.
 
     `source` is the result of `impute`, the table from its `compare`, or a list of analyses. `level` is by default
-    0.95; for a table, it only names the intervals that the table holds.
+    0.95; for a table, it only names the intervals that the table holds. Other options, such as `adjust`, go to the
+    `contrasts` of a list of analyses.
     """
     analyses = [source] if isinstance(source, Analysis) else source
     outcome: str | None
-    options: dict[str, Any] = {} if level is None else {"level": level}
+    if options and isinstance(source, Imputed | pd.DataFrame):
+        raise OptionError(f"{next(iter(options))} needs a list of analyses, such as [imputed.analyze()].")
+    options |= {} if level is None else {"level": level}
     if isinstance(source, Imputed):
         imputed, table, outcome = source, source.compare(**options), source.inputs.formula.outcome.name
     elif isinstance(analyses, list | tuple) and analyses and all(isinstance(each, Analysis) for each in analyses):
@@ -56,7 +67,7 @@ def strategies(
     if len(keys) > 1:
         visits = list(dict.fromkeys(table[name := keys.pop()]))
         chosen = visits[-1 if visit is None else find_level(visit, visits, name)]
-        table, when = table[table[name] == chosen], f" at {words.wording.setting(name, chosen, bare=True)}"
+        table, when = table[table[name] == chosen], f" at {words.wording.visit(name, chosen)}"
     elif visit is not None:
         raise OptionError("These estimates are not by visit. Leave visit out.")
     row, rows = pd.factorize(table["strategy"])
@@ -66,7 +77,7 @@ def strategies(
     values = np.full((len(lines), len(rows), 3), np.nan)
     values[line, row] = table[["estimate", "lower", "upper"]].to_numpy(dtype=float)
     series = [words.contrast(imputed.arm if imputed else "", label) for label in lines]
-    interval = (
+    interval = estimates.qualifier(options) + (
         "confidence interval" if level is None and not imputed else f"{percent(level or 0.95)} confidence interval"
     )
     what = f"Difference in {words.axis(outcome)}" if outcome else "Estimate"
@@ -103,7 +114,7 @@ def tipping_point(tipping: Any, *, labels: Labels = None, units: Units = None) -
     sheet, alpha = Sheet(height=3.5 if min(len(along), len(across)) > 1 else 2.8), round(1 - tipping.level, 12)
     axes, contrast = sheet.axes, f"{arms[0]} minus {arms[1]}"
     if min(len(along), len(across)) > 1:
-        entries = _map(axes, along, across, grid, alpha)
+        entries = _map(axes, along, across, grid, alpha, tipping.delta)
         sheet.name_axes(*shifts)
         points = {"No shift": ((0, 0), START), f"Tipping point: {short(tipping.delta, 3)}": ((tipping.delta, 0), TIP)}
         if tipping.delta and len(along) * len(across) < 100:
@@ -119,7 +130,7 @@ def tipping_point(tipping: Any, *, labels: Labels = None, units: Units = None) -
         if along[0] <= x0 <= along[-1] and across[0] <= y0 <= across[-1]:
             (entries[name],) = axes.plot(x0, y0, **style, linestyle="none", clip_on=False, zorder=5)
     sheet.legend(list(entries.values()), list(entries))
-    when = words.wording.setting(imputed.visit, tipping.visit, bare=True)
+    when = words.wording.visit(imputed.visit, tipping.visit)
     side = "" if tipping.alternative == "two-sided" else "one-sided "
     return sheet.finish(
         f"Tipping-point analysis of {contrast} at {when}: the {side}test at the {percent(alpha)} level as the outcomes "
@@ -127,7 +138,7 @@ def tipping_point(tipping: Any, *, labels: Labels = None, units: Units = None) -
     )
 
 
-def _map(axes: Axes, along: Array, across: Array, grid: pd.DataFrame, alpha: float) -> dict[str, Any]:
+def _map(axes: Axes, along: Array, across: Array, grid: pd.DataFrame, alpha: float, tip: float) -> dict[str, Any]:
     """Contours are interpolated in the signed normal score of p, which is nearly linear in the shifts."""
     from scipy.special import ndtri
 
@@ -150,10 +161,25 @@ def _map(axes: Axes, along: Array, across: Array, grid: pd.DataFrame, alpha: flo
     if crossed := sorted(at for at in levels if z.min() < at < z.max()):
         colours, widths = zip(*((INK, 1.5) if levels[at] == alpha else (GREY, 0.6) for at in crossed), strict=True)
         lines = axes.contour(along, across, z, crossed, colors=colours, linewidths=widths, linestyles="solid")
-        axes.clabel(lines, fmt={at: f"p = {levels[at]:g}" for at in crossed}, fontsize=text.SMALL - 1, colors=INK)
+        names = {at: f"p = {levels[at]:g}" for at in sorted(crossed, key=lambda at: levels[at] != alpha)}
+        _label(lines, names, np.array([along[[0, -1]], across[[0, -1]]]).T, np.array([[0, 0], [tip, 0]]))
     axes.set(xlim=along[[0, -1]], ylim=across[[0, -1]])
     axes.spines[:].set_visible(True)
     return entries
+
+
+def _label(lines: Any, names: dict[float, str], corners: Array, markers: Array) -> None:
+    """Name each contour where it is farthest from the markers, the edges and the names so far, if there is room."""
+    taken = (markers[np.isfinite(markers).all(axis=1)] - corners[0]) / np.ptp(corners, axis=0) * MAP_INCHES
+    for at in names:
+        pieces = lines.allsegs[list(lines.levels).index(at)]
+        points = np.concatenate([np.linspace(piece[:-1], piece[1:], 8).reshape(-1, 2) for piece in pieces])
+        places = (points - corners[0]) / np.ptp(corners, axis=0) * MAP_INCHES
+        to_edge = np.minimum(places, MAP_INCHES - places).min(axis=1) + LABEL_INCHES / 2
+        room = np.minimum(to_edge, np.linalg.norm(places[:, None] - taken, axis=2).min(axis=1))
+        if room.max(initial=0) > LABEL_INCHES:
+            lines.clabel([at], fmt=names, fontsize=text.SMALL - 1, colors=INK, manual=[tuple(points[room.argmax()])])
+            taken = np.vstack([taken, places[room.argmax()]])
 
 
 def _curve(axes: Axes, x: Array, grid: pd.DataFrame, interval: str) -> dict[str, Any]:

@@ -69,7 +69,7 @@ def draw_effects(effects: Effects, name: str, interval: str, *, zero: bool) -> S
     if overlaid and any(names):
         sheet.legend([handles[code] for code in range(len(names))], list(names), effects.series_title)
     sheet.name_axes(effects.x_title, name)
-    sheet.note(f"Bars are {interval}s.")
+    sheet.key(f"Bars are {interval}s.")
     if lost := int(np.isnan(effects.values[:, 0]).sum()):
         sheet.note(f"Not estimable, and so not drawn: {lost} of {len(series)} points.")
     return sheet

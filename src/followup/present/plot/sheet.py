@@ -20,6 +20,8 @@ class Chart(Figure):
     """A Matplotlib figure with a `caption`, which a notebook shows whether or not pyplot is in use."""
 
     caption = ""
+    notes: Sequence[str] = ()  # those below the panels that the caption does not repeat
+    notes_height = 0.0  # in inches, of all the text below the panels
 
     def _repr_png_(self) -> tuple[bytes, dict[str, Any]]:
         picture = BytesIO()
@@ -46,6 +48,7 @@ class Sheet:
             )
             axes.xaxis.set_major_locator(MaxNLocator(8 if self.columns == 1 else 6, steps=[1, 2, 5, 10]))
         self._notes: list[str] = []
+        self._key = ""
         self._legend_height = 0.0
 
     @property
@@ -55,6 +58,10 @@ class Sheet:
     def note(self, *sentences: str) -> None:
         """Say on the figure itself what a reader must know, such as that not every point is drawn."""
         self._notes += filter(None, sentences)
+
+    def key(self, sentence: str) -> None:
+        """A note that the caption has too, for a figure that is shown without its caption."""
+        self._key = sentence
 
     def name_axes(self, x: str, y: str) -> None:
         """Name the x axis below each column and the y axis beside each row."""
@@ -91,7 +98,10 @@ class Sheet:
         self._legend_height = sum(tallest) + text.height(title) + 0.5 * em * (rows + bool(title))
 
     def finish(self, caption: str) -> Chart:
-        notes = "\n".join(text.wrap(note, WIDTH - 2 * EDGE, text.SMALL - 0.5) for note in dict.fromkeys(self._notes))
+        self.figure.notes = list(dict.fromkeys(self._notes))
+        lines = filter(None, [self._key, *self.figure.notes])
+        notes = "\n".join(text.wrap(note, WIDTH - 2 * EDGE, text.SMALL - 0.5) for note in lines)
+        self.figure.notes_height = text.height(notes) + margins.GAP if notes else 0.0
         margins.arrange(self.figure, self.panels, self.columns, self.height, self._legend_height, notes, self.right)
         self.figure.caption = caption
         return self.figure

@@ -116,12 +116,13 @@ def regression(
             sheet.note("Where a line is missing, the mean is not estimable.")
     sheet.legend(handles, names, "" if by is None else words.name(by))
     sheet.name_axes(words.axis(x), words.axis(data.outcome))
-    sheet.note("" if by is None else f"Bands are {interval}s of the mean.", _held(design, {x, by}, at or {}))
+    sheet.key("" if by is None else f"Bands are {interval}s of the mean.")
+    sheet.note(_held(design, {x, by}, at or {}))
     sheet.note(left_out, thinned)
     estimates.note_convergence(sheet, result)
     return sheet.finish(
-        f"{words.name(data.outcome)} against {words.name(x)}, with the fitted mean and its pointwise {interval}. "
-        "The band is for the mean, not for single outcomes."
+        f"Observed {words.name(data.outcome)} against {words.name(x)}, with the fitted mean and its pointwise "
+        f"{interval}. The band is for the mean, not for single outcomes."
     )
 
 

@@ -140,7 +140,7 @@ def profiles(
     sheet.name_axes(course.visit_title, course.data.words.axis(course.data.outcome))
     sheet.note(left_out)
     return sheet.finish(
-        f"{course.outcome_name} of each subject over {course.visit_title}. The means are of the outcomes that were "
+        f"Each subject's {course.outcome_name} over {course.visit_title}. The means are of the outcomes that were "
         "observed, so they take no account of who dropped out."
     )
 

@@ -35,8 +35,7 @@ class Words:
 
     def axis(self, column: Any) -> str:
         """The name with its unit."""
-        unit = self.wording.units.get(column)
-        return f"{self.name(column)} ({unit})" if unit else self.name(column)
+        return str(self.wording.title(column))
 
     def level(self, column: Any, value: Any) -> str:
         return self.wording.level(column, value)

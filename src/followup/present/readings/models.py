@@ -1,6 +1,6 @@
 """The readings of a fit or a posterior."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import cycle
@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from followup.design import Design
+from followup.design import Design, Estimands
 from followup.design.factors import as_factor
 from followup.present import numbers
+from followup.present.comparison import Tests
 from followup.present.estimates import Estimator
-from followup.present.focus import Focus, is_averaged, partners
+from followup.present.focus import Focus, coding_notes
+from followup.present.readings.averaging import describe_averaging
 from followup.present.readings.coefficients import read_coefficients
 from followup.present.readings.explanation import GUIDE, NO_CAUSE, NOTES, Reading, under
 from followup.present.readings.quantities import Outcome, Quantity, describe_outcome, sentence
@@ -25,7 +27,7 @@ MOST_CONTRASTS = 60
 
 @dataclass(frozen=True)
 class Contrast:
-    level: Any
+    pair: tuple[Any, Any]  # the second is subtracted from the first
     cell: dict[str, Any]  # the value of each variable in `by`
     quantity: Quantity
 
@@ -49,21 +51,48 @@ class ModelReader:
     def contrast_table(self) -> pd.DataFrame:
         assert self.focus is not None
         rows, focus = self.focus.contrasts(self.design), self.focus
-        names = contrast_names(self.wording, focus.arm, focus.others, focus.reference)
-        labels = [("contrast", names * (len(rows.L) // len(names))), *rows.labels[1:]]
-        return self.estimator.table(replace(rows, labels=labels))
+        pairs = focus.pairs * (len(rows.L) // len(focus.pairs))
+        rows = replace(rows, labels=[("contrast", contrast_names(self.wording, focus.arm, pairs)), *rows.labels[1:]])
+        names = [f"the difference of {name}" for name in self._row_names(rows.labels[0][1], rows)]
+        return self.estimator.table(rows, names, **focus.asked.testing)
+
+    @cached_property
+    def mean_table(self) -> pd.DataFrame:
+        assert self.focus is not None
+        rows = self.focus.means(self.design)
+        arms = [self.wording.setting(self.focus.arm, level, bare=True) for level in rows.labels[0][1]]
+        return self.estimator.table(rows, [f"the mean for {name}" for name in self._row_names(arms, rows)])
+
+    def _row_names(self, starts: Sequence[str], rows: Estimands) -> list[str]:
+        cells = [self._cell({name: values[row] for name, values in rows.labels[1:]}) for row in range(len(starts))]
+        return [
+            f"{start} at {numbers.joined(cell)}" if cell else start for start, cell in zip(starts, cells, strict=True)
+        ]
+
+    def _cell(self, values: Mapping[str, Any]) -> list[str]:
+        time, wording = self.focus and self.focus.time, self.wording
+        return [(wording.visit if name == time else wording.setting)(name, x) for name, x in values.items()]
+
+    @cached_property
+    def tests(self) -> Tests:
+        assert self.focus is not None
+        by = [self.wording.name(name) for name in self.focus.by]
+        return Tests(self.focus.asked, len(self.focus.pairs), len(self.contrast_table), by)
 
     @cached_property
     def contrasts(self) -> list[Contrast]:
         if self.focus is None:
             return []
-        table, others, by = self.contrast_table, self.focus.others, self.focus.by
+        table, by = self.contrast_table, self.focus.by
         cells = [dict(zip(by, row[1:], strict=False)) for row in table.itertuples(index=False)]
-        return list(map(Contrast, cycle(others), cells, self.estimator.quantities(table)))
+        quantities = self.estimator.quantities(table, self.tests.qualifier)
+        return list(map(Contrast, cycle(self.focus.pairs), cells, quantities))
 
     @property
     def notes(self) -> list[str]:
-        own = self.contrast_table.attrs.get("notes", ()) if self.focus else ()
+        own = []
+        if self.focus is not None:
+            own = [*self.contrast_table.attrs.get("notes", ()), *coding_notes(self.design, self.focus.arm)]
         return list(dict.fromkeys([*self.estimator.result.notes, *own]))
 
     @cached_property
@@ -78,34 +107,19 @@ class ModelReader:
 
     def say(self, contrast: Contrast) -> str:
         assert self.focus is not None
-        focus, wording = self.focus, self.wording
-        cell = [
-            (wording.visit if name == focus.time else wording.setting)(name, x) for name, x in contrast.cell.items()
-        ]
-        arms = [wording.setting(focus.arm, level, bare=True) for level in (contrast.level, focus.reference)]
-        return contrast_sentence(self.outcome, contrast.quantity, cell, *arms)
+        arms = [self.wording.setting(self.focus.arm, level, bare=True) for level in contrast.pair]
+        return contrast_sentence(self.outcome, contrast.quantity, self._cell(contrast.cell), *arms)
 
-    def averaging(self, *, of_means: bool = False) -> list[str]:
-        """What the contrasts, or the means, do with the variables that are not shown beside them."""
+    @property
+    def method(self) -> list[str]:
+        """How the contrasts were averaged and tested."""
         if self.focus is None:
             return []
-        design, focus, wording = self.design, self.focus, self.wording
-        involved = design.formula.predictors if of_means else partners(design, focus.arm)
-        hidden = [name for name in involved if name != focus.arm and name not in focus.by]
-        averaged = [wording.name(name) for name in hidden if is_averaged(design, name)]
-        means = {name: np.mean(np.asarray(design.columns[name])) for name in hidden if not is_averaged(design, name)}
-        held = [f"{wording.name(name)} at {wording.amount(name, numbers.short(x))}" for name, x in means.items()]
-        parts = [f"give equal weight to each value of {numbers.joined(averaged)}"] * bool(averaged)
-        parts += [f"hold {numbers.joined(held)} (the mean in the rows used)"] * bool(held)
-        said = [f"The {'means' if of_means else 'contrasts'} {', and '.join(parts)}."] * bool(parts)
-        adjusted = [name for name in design.formula.predictors if name not in (focus.arm, *focus.by, *involved)]
-        if adjusted:
-            said.append(f"The contrasts are adjusted for {numbers.joined([wording.name(name) for name in adjusted])}.")
-        return said
+        return [*describe_averaging(self.design, self.focus, self.wording), *self.tests.sentences]
 
     def contrast_readings(self) -> list[Reading]:
         shown = self.contrasts if len(self.contrasts) <= MOST_CONTRASTS else self.leading[:MOST_CONTRASTS]
-        said = [*map(self.say, shown), *self.averaging()]
+        said = [*map(self.say, shown), *self.method]
         if len(shown) < len(self.contrasts):
             said.append(f"The other {len(self.contrasts) - len(shown):,} contrasts are not read one by one.")
         return under("Contrasts", said)
@@ -137,7 +151,7 @@ class ModelReader:
         estimator, said = self.estimator, []
         level = numbers.percent(estimator.level)
         if not estimator.draws:
-            said += confidence_guide(estimator.level)
+            said += confidence_guide(estimator.level, self.tests if self.focus else None)
         elif estimator.source == "prior":
             said.append(f"These draws come from the priors alone, and a prior interval holds {level} of them.")
         else:
@@ -188,6 +202,13 @@ class ModelsReader:
             for note in model.notes
         ]
 
+    @property
+    def tables(self) -> list[pd.DataFrame]:
+        """The means and contrasts, with the columns that a report shows."""
+        focused = [model for model in self.models if model.focus is not None]
+        means = [model.mean_table.drop(columns=["prob_below", "prob_above"], errors="ignore") for model in focused]
+        return [*(model.contrast_table for model in focused), *means]
+
     def guide(self) -> list[str]:
         return [*dict.fromkeys(text for model in self.models for text in model.guide()), NO_CAUSE]
 
@@ -205,28 +226,36 @@ class ModelsReader:
         return [*said, *under(NOTES, self.notes), *under(GUIDE, self.guide())]
 
 
-def contrast_names(wording: Wording, arm: str, others: Sequence[Any], reference: Any) -> list[str]:
-    origin = wording.setting(arm, reference, bare=True)
-    return [f"{wording.setting(arm, level, bare=True)} vs {origin}" for level in others]
+def contrast_names(wording: Wording, arm: str, pairs: Sequence[tuple[Any, Any]]) -> list[str]:
+    return [" vs ".join(wording.setting(arm, level, bare=True) for level in pair) for pair in pairs]
 
 
 def contrast_sentence(outcome: Outcome, quantity: Quantity, cell: list[str], arm: str, reference: str) -> str:
     if not quantity.known:
         return sentence(cell, f"the data do not determine how {arm} differs from {reference}:", "it is not estimable")
-    if quantity.estimate == 0 and not quantity.lower < quantity.upper:  # as at time zero without a main effect
+    fixed = not quantity.lower < quantity.upper or (quantity.p_value is not None and np.isnan(quantity.p_value))
+    if quantity.estimate == 0 and fixed:  # as at time zero without a main effect
         return sentence(cell, f"the model allows no difference between {arm} and", reference)
     return sentence(cell, outcome.mean, outcome.comparison(quantity, f"for {arm}", f"for {reference}"))
 
 
-def confidence_guide(level: float) -> list[str]:
-    share = numbers.percent(level)
+def confidence_guide(level: float, tests: Tests | None) -> list[str]:
+    share, side = numbers.percent(level), "in either direction"
+    if tests is not None and tests.one_sided:
+        side += " or, where it is called one-sided, in the stated direction"
+    adjustment = "The intervals and p-values in these sentences are not adjusted for multiple comparisons."
+    if tests is not None and tests.adjusted:
+        adjustment = (
+            f"The adjusted intervals of one family of contrasts all cover their true values in at least {share} of "
+            "such studies. Only the intervals and p-values that are called adjusted allow for multiple comparisons."
+        )
     return [
         f"A {share} confidence interval comes from a method that covers the true value in {share} of studies like "
         "this one, if the model holds. An interval that includes zero (for a ratio, 1) is no proof that "
         "there is no difference.",
-        "A p-value is the chance of an estimate at least this far from no difference, in either direction, if there "
-        "were none. It is not the probability that there is none.",
-        "The intervals and p-values in these sentences are not adjusted for multiple comparisons.",
+        f"A p-value is the chance of an estimate at least this far from no difference, {side}, if there were none. "
+        "It is not the probability that there is none.",
+        adjustment,
     ]
 
 

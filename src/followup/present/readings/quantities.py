@@ -30,6 +30,7 @@ class Quantity:
     below_zero: float | None = None
     draws: int = 0
     source: str = "posterior"
+    qualifier: str = ""  # of its interval and p-value, such as "one-sided "
 
     @classmethod
     def of_row(cls, row: Mapping[Any, Any], level: float, draws: int = 0, source: str = "posterior") -> "Quantity":
@@ -39,11 +40,13 @@ class Quantity:
         return cls(row["mean"], row["sd"], *limits, None, row["median"], row["prob_below"], draws, source)
 
     @classmethod
-    def of_rows(cls, table: pd.DataFrame, level: float, draws: int = 0, source: str = "posterior") -> "list[Quantity]":
+    def of_rows(
+        cls, table: pd.DataFrame, level: float, draws: int = 0, source: str = "posterior", qualifier: str = ""
+    ) -> "list[Quantity]":
         """Rounded alike, as the rows of the table are."""
         found = [cls.of_row(row, level, draws, source) for row in table.to_dict("records")]
         spreads = numbers.shared_spreads(each.spread for each in found)
-        return [replace(each, spread=spread) for each, spread in zip(found, spreads, strict=True)]
+        return [replace(each, spread=spread, qualifier=qualifier) for each, spread in zip(found, spreads, strict=True)]
 
     @property
     def known(self) -> bool:
@@ -56,7 +59,7 @@ class Quantity:
     @property
     def interval(self) -> str:
         kind = "confidence" if not self.draws else "credible" if self.source == "posterior" else "prior"
-        return f"{numbers.percent(self.level)} {kind} interval"
+        return f"{self.qualifier}{numbers.percent(self.level)} {kind} interval"
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ class Outcome:
             values[0] = values[0] if quantity.median is None else quantity.median
             with np.errstate(over="ignore"):
                 values = self.base**values
-            spread = min(values[0] * spread * log(self.base), values[1])
+            spread = min(values[0] * spread * log(self.base), values[1] or values[0])
         value, lower, upper = numbers.rounded(values, spread)
         return values[0], value, f"{lower} to {upper}"
 
@@ -104,7 +107,7 @@ class Outcome:
             share = numbers.share_of_draws(max(quantity.below_zero, 1 - quantity.below_zero), quantity.draws)
             details.append(f"{quantity.source} probability {share} that it is {'below' if below else 'above'} {null}")
         elif quantity.p_value is not None and not isnan(quantity.p_value):
-            details.append(numbers.p_statement(quantity.p_value, 1 - quantity.level))
+            details.append(quantity.qualifier + numbers.p_statement(quantity.p_value, 1 - quantity.level))
         if isnan(quantity.lower):
             details[1] = "no interval was computed"
         return f"{quantity.verb} {size} ({'; '.join(details)})"

@@ -4,6 +4,9 @@ from collections.abc import Iterable, Mapping
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from followup.present.readers import Request
 from followup.present.reports.document import Content, Notes, Table, items
 from followup.present.reports.tabulating import narrow, tabulate
@@ -29,7 +32,10 @@ def assemble(result: Any, request: Request, tables: Mapping[str, Any], notes: It
         titles.append(getattr(import_module(f"followup.present.reports.{module}"), function)(content, reader))
     wording = getattr(readers[0], "wording", Wording())
     shown = [(block.header, block.rows) for block in content.data if isinstance(block, Table)]
+    own = [table for reader in readers for table in getattr(reader, "tables", ())] if frames else []
     for caption, frame in frames.items():
+        if any(_repeats(frame, table) for table in own):
+            continue
         numbered = frame.index.dtype.kind == "i" and frame.index.name is None
         frame = frame if numbered else frame.reset_index(allow_duplicates=True)
         labels = [name for name in frame.columns if _is_label(frame, name, wording)]
@@ -42,6 +48,19 @@ def assemble(result: Any, request: Request, tables: Mapping[str, Any], notes: It
         content.finding.append(Notes(list(dict.fromkeys(said))))
     content.guide.append(items(dict.fromkeys(text for reader in readers for text in reader.guide())))
     return content, titles[0]
+
+
+def _repeats(frame: pd.DataFrame, own: pd.DataFrame) -> bool:
+    """Whether every result in `frame` stands in a table of the report's own. Their labels may be worded otherwise."""
+    names = list(frame.columns)
+    start = next((names.index(name) for name in ("estimate", "mean") if name in names), None)
+    if start is None or len(frame) != len(own) or not frame.columns.is_unique or set(names[start:]) - set(own.columns):
+        return False
+    results = frame.iloc[:, start:]
+    if any(dtype.kind not in "iuf" for dtype in results.dtypes):
+        return False
+    given, shown = (table[names[start:]].to_numpy(dtype=float, na_value=np.nan) for table in (frame, own))
+    return np.allclose(given, shown, rtol=1e-9, atol=0, equal_nan=True)
 
 
 def _is_label(frame: Any, name: Any, wording: Wording) -> bool:

@@ -13,6 +13,7 @@ _UNLABELLED = ("trace", "prior_posterior", "power")
 def draw(name: str, wording: Wording, *arguments: Any, about: str = "", **options: Any) -> Block:
     """A figure that these data cannot give is replaced by the reason. `about` goes before the caption."""
     from matplotlib import rc_context
+    from matplotlib.transforms import Bbox
 
     from followup.present import plot
 
@@ -23,10 +24,18 @@ def draw(name: str, wording: Wording, *arguments: Any, about: str = "", **option
         figure = function(*arguments, **options)
     except FollowupError as error:
         return Paragraph(f"The figure of {name.replace('_', ' ')} is left out. {error}")
-    picture = io.StringIO()
+    picture, above_notes = io.StringIO(), None
+    if figure.notes_height:  # on a page, they belong in the caption
+        figure.supxlabel("")
+        above_notes = Bbox([[0, figure.notes_height], figure.get_size_inches()])
     # A fixed salt and no date make the same figure the same bytes; the rest undoes the user's own settings.
     settings: Any = {"svg.hashsalt": "followup", "svg.fonttype": "path", "svg.image_inline": True, "savefig.bbox": None}
     with rc_context(settings):
-        figure.savefig(picture, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+        figure.savefig(
+            picture,
+            format="svg",
+            bbox_inches=above_notes,
+            metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]),
+        )
     svg = picture.getvalue()
-    return Figure(f"{about} {figure.caption}".strip(), svg[svg.index("<svg") :])
+    return Figure(" ".join([about, figure.caption, *figure.notes]).strip(), svg[svg.index("<svg") :])

@@ -1,6 +1,7 @@
 """The sections of a report on imputed data: strategies side by side, and tipping points."""
 
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
@@ -28,32 +29,42 @@ def add_imputations(content: Content, reader: ImputationReader) -> str:
         content.finding.append(Paragraph(f"Missing outcomes were imputed under {first.name}. {first.assumption}"))
     else:
         content.finding += [Paragraph("Under each assumption about the missing outcomes:"), Items(leading)]
-    content.finding += [Paragraph(reader.tipping_sentence(point)) for point in reader.points]
+    content.finding += [Paragraph(" ".join(reader.method))] * bool(reader.method)
+    content.finding += map(Paragraph, reader.tipping_sentences)
     for each in analyses:
         trial = each.analysis.imputed.trial
         who = cohort.who_was_used(each.analysis.exclusions, trial.given, trial.subjects)
         blocks: list[Block] = [Paragraph(who), _counts(each)]
         content.data += [block for block in blocks if block not in content.data]
     _add_model(content, reader)
-    alike = all(
-        each.compares_arms and each.outcome == first.outcome and each.labels == first.labels for each in analyses
+    drawn: dict[str, Any] = (
+        {"level": reader.level, "pairwise": first.asked.pairwise} | first.asked.averaging | first.tests.options
     )
-    if alike and len(analyses) > 1:
+    if reader.alike:
         frames = [_named(each)[each.last].assign(strategy=each.name) for each in analyses]
         frame = pd.concat(frames)[["strategy", *first.table.columns]]
         content.estimates.append(_contrasts(first, frame, "The strategies side by side."))
-        content.figures.append(draw("strategies", wording, [each.analysis for each in analyses], level=reader.level))
+        content.figures.append(draw("strategies", wording, [each.analysis for each in analyses], **drawn))
     for each in analyses:
         content.estimates.append(_contrasts(each, _named(each), f"Under {each.name}."))
     if first.compares_arms:
         about = f"Under {first.name}."
-        means = first.analysis.means(level=reader.level)
-        labels = list(means.columns[: len(first.labels)])
-        caption = f"{about} Least-squares means."
+        means, start = reader.mean_table, int(reader.alike)
+        labels = list(means.columns[start : start + len(first.labels)])
+        caption = "Least-squares means under each strategy." if reader.alike else f"{about} Least-squares means."
         content.estimates.append(
-            effect_table(caption, means, wording, reader.level, labels=labels, tested=False, undo=first.outcome)
+            effect_table(
+                caption,
+                means,
+                wording,
+                reader.level,
+                labels=labels,
+                tested=False,
+                undo=first.outcome,
+                notes=first.averaging("means"),
+            )
         )
-        content.figures.append(draw("contrasts", wording, first.analysis, level=reader.level, about=about))
+        content.figures.append(draw("contrasts", wording, first.analysis, about=about, **drawn))
     for point in reader.points:
         content.estimates.append(_curve(point, wording))
         content.figures.append(draw("tipping_point", wording, point))
@@ -102,15 +113,17 @@ def _counts(reader: AnalysisReader) -> Table:
 def _named(reader: AnalysisReader) -> pd.DataFrame:
     if not reader.compares_arms:
         return reader.table
-    imputed = reader.analysis.imputed
-    return reader.table.assign(contrast=contrast_names(reader.wording, imputed.arm, reader.others, imputed.reference))
+    names = contrast_names(reader.wording, reader.analysis.imputed.arm, reader.pairs)
+    return reader.table.assign(contrast=names * (len(reader.table) // len(names)))
 
 
 def _contrasts(reader: AnalysisReader, frame: pd.DataFrame, about: str) -> Table:
     if not reader.compares_arms:
-        return effect_table(f"{about} Pooled estimates.", frame, reader.wording, reader.level)
+        return effect_table(f"{about} Pooled estimates.", frame, reader.wording, reader.level, notes=reader.method)
     caption = f"{about} Differences in mean {reader.scale}, the first minus the second."
-    return effect_table(caption, frame, reader.wording, reader.level, labels=reader.labels[1:], undo=reader.outcome)
+    return effect_table(
+        caption, frame, reader.wording, reader.level, labels=reader.labels[1:], undo=reader.outcome, notes=reader.method
+    )
 
 
 def _curve(point: TippingPoint, wording: Wording) -> Table:

@@ -8,6 +8,7 @@ import pandas as pd
 from followup.design import estimands
 from followup.design.factors import Factor, as_factor
 from followup.present import numbers
+from followup.present.readings.averaging import describe_averaging
 from followup.present.readings.models import MOST_CONTRASTS, ModelReader, ModelsReader
 from followup.present.reports import checks, cohort
 from followup.present.reports.document import Block, Content, Facts, Items, Paragraph, Subheading, Table
@@ -40,7 +41,7 @@ def add_models(content: Content, reader: ModelsReader) -> str:
 def _finding(model: ModelReader) -> list[Block]:
     if model.focus is not None:
         said = [model.say(contrast) for contrast in model.leading]
-        lead, more = said[:MOST_LEADING], model.averaging()
+        lead, more = said[:MOST_LEADING], model.method
         if len(said) > MOST_LEADING:
             more.append(f"These are the first {MOST_LEADING} of {len(said):,} such contrasts.")
         elif len(said) < len(model.contrasts):
@@ -108,14 +109,15 @@ def _contrasts(model: ModelReader) -> Table:
     focus, wording, frame = model.focus, model.wording, model.contrast_table
     caption = f"Differences in mean {wording.title(model.design.formula.outcome.name)}, the first minus the second."
     labels = list(frame.columns[1 : 1 + len(focus.by)])
-    return _table(model, caption, frame, labels=labels, undo=model.outcome, notes=model.averaging())
+    return _table(model, caption, frame, labels=labels, undo=model.outcome, notes=model.method)
 
 
 def _means(model: ModelReader) -> Table:
     assert model.focus is not None
-    frame = model.estimator.table(model.focus.means(model.design))
+    frame = model.mean_table
     caption = f"Least-squares means of {model.wording.title(model.design.formula.outcome.name)}."
-    labels, notes = list(frame.columns[: 1 + len(model.focus.by)]), model.averaging(of_means=True)
+    labels = list(frame.columns[: 1 + len(model.focus.by)])
+    notes = describe_averaging(model.design, model.focus, model.wording, of_means=True)
     notes += [note for note in frame.attrs.get("notes", ()) if note not in model.notes]
     return _table(model, caption, frame, labels=labels, tested=False, undo=model.outcome, notes=notes)
 
@@ -136,13 +138,12 @@ def _add_figures(content: Content, reader: ModelsReader) -> None:
         shown: dict[str, Any] = {"level": model.estimator.level, "about": f"{name}." * (len(reader.models) > 1)}
         term, predictors = design.formula.covariance, design.formula.predictors
         if focus is not None:
-            options: dict[str, Any] = {"by": list(focus.by)} | ({"at": focus.at} if focus.at else {}) | shown
             if len(model.contrasts) <= 4 * MOST_CONTRASTS:
                 scheduled = focus.time is not None and not design.layout.own_times
                 over_time: dict[str, Any] = {"by": focus.time} if scheduled and not focus.by else {}
                 content.figures += [
-                    draw("contrasts", wording, result, focus.arm, reference=focus.reference, **options),
-                    draw("means", wording, result, focus.arm, **options | over_time),
+                    draw("contrasts", wording, result, focus.arm, **focus.of_contrasts, **model.tests.options, **shown),
+                    draw("means", wording, result, focus.arm, **focus.of_means | over_time, **shown),
                 ]
         else:
             numeric = [name for name in predictors if not isinstance(design.columns[name], Factor)]

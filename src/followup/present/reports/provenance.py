@@ -6,7 +6,6 @@ import re
 import shlex
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -41,10 +40,8 @@ def describe(
         if key not in tables_read:
             tables_read[key] = "" if type(origin.result).__name__ == "Study" else _load(script, origin, cautions)
         names.append(script.result(origin.result, tables_read[key]))
-    options = {key: value for key, value in asdict(request).items() if value is not None and repr(value) != "()"}
-    options |= {"level": None if request.level == 0.95 else request.level, "title": title}
     shown = names[0] if len(names) == 1 else f"[{', '.join(names)}]"
-    lines = [*script.lines, *call("", "fu.report", [shown, as_source(name)], options)]
+    lines = [*script.lines, *call("", "fu.report", [shown, as_source(name)], request.keywords | {"title": title})]
     imports = ["import followup as fu", *["import pandas as pd"] * any("pd." in line for line in lines), ""]
     cautions += ["Further tables or notes were passed in, which this code does not make."] * tables
     return [*blocks, *map(Paragraph, dict.fromkeys(cautions)), Code([*imports, *lines])]
