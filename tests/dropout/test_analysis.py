@@ -104,7 +104,9 @@ def test_a_responder_analysis_is_pooled_but_not_on_conditional_means(imputed):
         means(DATA).analyze(responders)
 
 
-@pytest.mark.parametrize("result", ["text", (1.0,), (1.0, np.nan), (1, 2, 3, 4), None, {}, pd.DataFrame({"a": [1]})])
+@pytest.mark.parametrize(
+    "result", ["text", (1.0, -1.0), (1.0,), (1.0, np.nan), (1, 2, 3, 4), None, {}, pd.DataFrame({"a": [1]})]
+)
 def test_a_function_must_return_numbers(imputed, result):
     with pytest.raises(fu.OptionError, match="analysis function"):
         imputed.analyze(lambda rows: result)
@@ -257,3 +259,46 @@ def test_results_print_and_keep_labels_as_text():
         assert "<b>" in repr(result)
         assert "&lt;b&gt;" in result._repr_html_()
         assert "missing-at-random" in repr(result)
+
+
+def test_an_mmrm_with_the_visit_and_the_week_takes_each_visit_at_its_own_week():
+    imputed, formula = means(DATA), "y ~ visit + arm:week + us(visit | subject)"
+    rows = imputed.completed().drop_duplicates(["arm", "visit"])
+    expected = fu.fit("y ~ visit + I(1 * (arm == 'active')):week + us(visit | subject)", imputed.completed())
+    placebo, active = expected.predict(rows).estimate.to_numpy().reshape(2, 4)
+    analysis = imputed.analyze(formula)
+    assert_allclose(analysis.contrasts().estimate, active - placebo, rtol=1e-5)
+    assert_allclose(analysis.means().query("arm == 'active'").estimate, active, rtol=1e-5)
+    assert_allclose(analysis.means("visit").estimate, (active + placebo) / 2, rtol=1e-5)
+    assert_allclose(analysis.effect(0, 2)[0], active[2] - placebo[2], rtol=1e-5)
+
+
+def test_at_chooses_among_the_ancovas(imputed):
+    analysis = imputed.analyze()
+    assert analysis.contrasts(at={"visit": ["V4", "V2"]}).visit.tolist() == ["V4", "V2"]
+    assert_allclose(analysis.contrasts(at={"visit": ["V4", "V2"]})[NUMBERS], analysis.contrasts().loc[[3, 1], NUMBERS])
+    assert_allclose(analysis.means(at={"visit": "V4", "x": 3})[NUMBERS], analysis.means(at={"x": 3})[NUMBERS].tail(2))
+    with pytest.raises(fu.DataError, match="no level 'V9'"):
+        analysis.contrasts(at={"visit": "V9"})
+
+
+def test_a_function_that_is_undefined_nearby_does_not_pass_for_linear():
+    with pytest.raises(fu.OptionError, match="linear in the imputed outcome"):
+        means(DATA.assign(y=DATA.y - DATA.y.min() + 1)).analyze(lambda rows: np.log(rows.y.to_numpy()).mean())
+
+
+def test_a_labelled_series_holds_estimates_and_no_standard_error(imputed):
+    def by_arm(rows):
+        return rows.groupby("arm").y.mean()
+
+    exact = means(DATA)
+    assert_allclose(exact.analyze(by_arm).contrasts().estimate, by_arm(exact.completed()))
+    with pytest.raises(fu.OptionError, match="Pooling needs a number"):
+        imputed.analyze(by_arm)
+
+
+def test_mistyped_options_are_named(imputed):
+    with pytest.raises(fu.OptionError, match=r"compare has no option 'strategy'\. Did you mean 'strategies'"):
+        imputed.compare(strategy="JR")
+    with pytest.raises(fu.OptionError, match=r"tipping_point has no option 'visits'\. Did you mean 'visit'"):
+        imputed.tipping_point(visits="V2")

@@ -267,3 +267,54 @@ def test_one_arm_and_own_times_are_refused():
     days = DATA.assign(day=7 * DATA.week + DATA.subject / 100)
     with pytest.raises(fu.DataError, match="a missed visit has no known time"):
         means(days, "y ~ arm * day + sp_exp(day | subject)")
+
+
+def test_an_event_at_a_visit_without_outcomes_needs_its_place():
+    def first_affected(label, **options):
+        data = pd.concat([DATA.astype({"visit": str}), DATA.query("visit == 'V1'").assign(visit=label, y=np.nan)])
+        return means(data, events={"subject": [50], "visit": [label]}, **options).events().visit.item()
+
+    with pytest.raises(fu.DataError, match="'Early end' has no outcomes, and its label does not place it"):
+        first_affected("Early end")
+    assert first_affected("Early end", visit_order=["V1", "V2", "Early end", "V3", "V4"]) == "V3"
+    assert (first_affected("V0"), first_affected("V3.5")) == ("V1", "V4")
+
+
+def test_a_yes_or_no_column_that_hides_an_interaction_is_refused_but_not_a_rare_trait():
+    data = DATA.assign(male=DATA.subject % 3 == 0, treated_male=(DATA.subject % 3 == 0) & (DATA.arm == "active"))
+    with pytest.raises(fu.FormulaError, match="'treated_male' and 'male'"):
+        means(data, f"{MODEL} + male + treated_male")
+    data = DATA.assign(site=np.where(DATA.subject.isin([1, 2, 40]), "A", "B"), rare=(DATA.subject == 40) * 1.0)
+    assert list(dense.draws(data, f"{MODEL} + site + rare", strategy="JR").moved) == ["arm"]
+
+
+def test_the_columns_that_follow_the_arm_are_shown():
+    assert "the arm decides dose" in repr(means(DATA.assign(dose=(DATA.arm == "active") * DATA.x), f"{MODEL} + dose"))
+
+
+def test_a_percent_change_keeps_its_baseline_at_visits_without_a_row():
+    outcome = "I(100 * (y - x) / x)"
+    imputed = means(DATA.dropna(), f"{outcome} ~ arm * visit + us(visit | subject)")
+    assert_allclose(imputed.completed().x, DATA.x)
+    expected = effects(DATA.assign(y=100 * (DATA.y - DATA.x) / DATA.x), "y ~ arm * visit + us(visit | subject)")
+    assert_allclose(imputed.analyze(f"{outcome} ~ arm + x").contrasts()[NUMBERS], expected, rtol=1e-6)
+
+
+def test_names_may_come_as_arrays():
+    data = DATA.assign(half=DATA.subject % 2 == 0, third=DATA.subject % 3)
+    tables = [
+        means(data, resampling="bootstrap", resamples=5, seed=1, strata=kind(["half", "third"]))
+        .analyze("y ~ arm * half")
+        .contrasts(by=kind(["half", "visit"]))
+        for kind in (list, np.array, pd.Index)
+    ]
+    assert all(table.equals(tables[0]) for table in tables)
+
+
+def test_a_baseline_row_may_hold_another_dose():
+    data = DATA.assign(dose=(DATA.arm == "active") * DATA.x).astype({"visit": str})
+    baseline = data.query("visit == 'V1'").assign(visit="Baseline", y=np.nan, dose=0.0)
+    formula, rows = f"{MODEL} + dose", pd.concat([baseline, data.dropna()])
+    assert_allclose(effects(rows, formula), effects(data, formula), rtol=1e-6)
+    with pytest.raises(fu.DataError, match=r"'dose' varies within subjects"):
+        means(rows.query("subject != 40 or visit == 'Baseline'"), formula)

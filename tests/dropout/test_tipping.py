@@ -78,3 +78,18 @@ def test_an_mmrm_and_a_function_are_refitted_to_the_same_point():
 def test_bad_requests_are_refused(options):
     with pytest.raises(fu.FollowupError):
         means(DATA).tipping_point(**options)
+
+
+def test_an_mmrm_has_no_tipping_point_at_a_visit_that_nobody_missed():
+    imputed = draws(DATA.assign(y=DATA.y - 3 * (DATA.arm == "active")), imputations=5)
+    assert imputed.tipping_point(MODEL, visit="V1").delta == np.inf
+
+
+@pytest.mark.parametrize("formula", ["I(100 * (y - x) / x) ~ arm * x", "y ~ arm + dose + age"])
+@pytest.mark.parametrize("impute", [draws, means])
+def test_a_grid_follows_a_linear_outcome_a_covariate_by_visit_and_subjects_left_out(formula, impute):
+    data = DATA.assign(dose=np.sin(np.arange(len(DATA))), age=(DATA.subject * 7 % 31).mask(DATA.subject < 4))
+    imputed, own = impute(data), {"shift_gaps": True, "delta": {"placebo": [0, 1, 2, 3]}}
+    point = imputed.tipping_point(formula, visit="V3", deltas=[4], reference_deltas=[-2], **own).grid.iloc[0]
+    table = imputed.analyze(formula, shift_gaps=True, delta={"active": 4, "placebo": [-2, -1, 0, 1]}).contrasts()
+    assert_allclose(point[NUMBERS].astype(float), table.loc[2, NUMBERS].astype(float), rtol=1e-7)

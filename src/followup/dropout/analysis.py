@@ -1,6 +1,6 @@
 """The result of `analyze`: one analysis of every completed data set, pooled on request."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from followup.design import Exclusions, estimands
+from followup.design import Design, Estimands, Exclusions, estimands
 from followup.design.estimands import Names
-from followup.dropout.analyzers import FormulaAnalyzer
+from followup.design.factors import find_level
+from followup.dropout.analyzers import FormulaAnalyzer, stack
 from followup.dropout.custom import FunctionAnalyzer
 from followup.dropout.pooling import DF_RULES, Pooling, Replicates
 from followup.dropout.printing import Printed
 from followup.dropout.regression import Regression
 from followup.dropout.tipping import TippingPoint, find_tipping_point
-from followup.errors import OptionError, listing
+from followup.errors import OptionError, as_list, listing
 from followup.linalg import Array, one_blas_thread
-from followup.tables.frames import as_names
 
 if TYPE_CHECKING:
     from followup.dropout.imputed import Imputed
@@ -106,10 +106,11 @@ class Analysis(Printed):
         For the user's own function, these are the rows that it returned.
         """
         tests = {"level": level, "alternative": alternative, "adjust": adjust, "family": family}
-        if isinstance(self.results, Replicates) and not (variable or by or pairwise or at or reference is not None):
+        chosen = as_list(variable) or as_list(by) or as_list(reference) or pairwise or at or weights != "equal"
+        if isinstance(self.results, Replicates) and not chosen:
             return self.pooling.table(self.results, **tests)
         trial = self.imputed.trial
-        if reference is None and not pairwise and as_names(variable or trial.arm_name) == [trial.arm_name]:
+        if reference is None and not pairwise and as_list(variable) in ([], [trial.arm_name]):
             reference = trial.arms[trial.reference]
         options = {"reference": reference, "pairwise": pairwise, "weights": weights, "at": at}
         return self.pooling.table(self._replicates(estimands.contrasts, variable, by, **options), **tests)
@@ -131,7 +132,8 @@ class Analysis(Printed):
     def coefficients(self, *, level: float = 0.95) -> pd.DataFrame:
         """The pooled coefficients of the analysis formula; for ANCOVA, at each visit."""
         analyzer, regressions = self._regressions()
-        return self.pooling.table(analyzer.replicates(regressions, estimands.coefficients, False), level=level)
+        found = analyzer.replicates(regressions, estimands.coefficients, False, range(len(regressions)))
+        return self.pooling.table(found, level=level)
 
     @one_blas_thread()
     def tipping_point(
@@ -154,10 +156,13 @@ class Analysis(Printed):
         """
         return find_tipping_point(self, visit, arm, deltas, reference_deltas, level, alternative)
 
-    def shifted(self, shifts: Array) -> "Analysis":
-        """The same analysis with these shifts (arms, K) added to its own."""
-        total = self.shifts + shifts
-        return replace(self, shifts=total, results=self.analyzer.run(self.imputed.cell_shifts(total, self.shift_gaps)))
+    def shifted_effects(self, arm: int, visit: int, shifts: Sequence[Array]) -> Array:
+        """`effect` with each of these shifts (arms, K) added to the analysis's own: (shifts, 4)."""
+        analyzer, cells = self.analyzer, [self.imputed.cell_shifts(self.shifts + s, self.shift_gaps) for s in shifts]
+        results: Iterable[list[Regression] | Replicates] = map(analyzer.run, cells)
+        if isinstance(analyzer, FormulaAnalyzer) and analyzer.linear:  # only that visit's regression is read
+            results = ([regression] * len(self.imputed.visits) for regression in analyzer.run_at(visit, cells))
+        return np.array([replace(self, results=each).effect(arm, visit) for each in results])
 
     def effect(self, arm: int, visit: int) -> Array:
         """The pooled moments of one arm's contrast with the reference at one visit: (4,)."""
@@ -165,35 +170,61 @@ class Analysis(Printed):
             if self.results.estimate.shape[1] > 1:
                 raise OptionError("A tipping point follows one estimate. Let the analysis function return only that.")
             return self.pooling.moments(self.results)[:, 0]
-        trial, time = self.imputed.trial, self._regressions()[0].time
+        trial = self.imputed.trial
+        time = (trial.visit_name, trial.visits) if self.kind == "ancova" else self._regressions()[0].time
         reference = trial.arms[trial.reference]
         at = {trial.arm_name: [reference, trial.arms[arm]]} | ({time[0]: [time[1][visit]]} if time else {})
         found = self._replicates(estimands.contrasts, None, None, reference=reference, at=at)
-        row = visit if self.kind == "ancova" else 0
-        return np.where(found.rows.estimable[row], self.pooling.moments(found)[:, row], np.nan)
+        return np.where(found.rows.estimable[0], self.pooling.moments(found)[:, 0], np.nan)
 
     def _regressions(self) -> tuple[FormulaAnalyzer, list[Regression]]:
         if isinstance(self.analyzer, FunctionAnalyzer) or isinstance(self.results, Replicates):
             raise OptionError("An analysis function chooses its own estimates. Call contrasts() to pool them.")
         return self.analyzer, self.results
 
-    def _replicates(self, build: Any, variable: Names | None, by: Names | None, **options: Any) -> Replicates:
+    def _replicates(self, build: Any, variable: Names | None, by: Names | None, at: Any, **options: Any) -> Replicates:
         trial, (analyzer, regressions) = self.imputed.trial, self._regressions()
-        focal, strata = as_names(variable or trial.arm_name), as_names(by or [])
+        focal, strata, time = as_list(variable) or [trial.arm_name], as_list(by), analyzer.time
+        visits = list(range(len(trial.visits)))
         if self.kind == "ancova":
-            strata = [name for name in strata if name != trial.visit_name]
-            if trial.visit_name in (*focal, *(options["at"] or ())):
-                raise OptionError(f"Each {trial.visit_name} has an ANCOVA of its own. Pick its rows from the table.")
-        elif by is None and analyzer.time and analyzer.time[0] not in focal:
-            strata = [analyzer.time[0]]
+            name = trial.visit_name
+            if name in focal:
+                raise OptionError(f"Each {name} has an ANCOVA of its own. To compare visits, analyze by an MMRM.")
+            if isinstance(at, Mapping) and name in at:
+                visits = _places(name, at[name], trial.visits)
+                at = {other: values for other, values in at.items() if other != name}
+            strata = [other for other in strata if other != name]
+        elif by is None and time and time[0] not in focal:
+            strata = [time[0]]
+        make: Callable[[Design], Estimands] = partial(build, variable=focal, by=strata, at=at, **options)
+        split = strata + focal * (build is estimands.means)
+        if time and time[0] in split and isinstance(at, Mapping | None):
+            at = dict(at or {})
+            if tied := {
+                name: values for name, values in analyzer.schedule.items() if name not in (*split, *focal, *at)
+            }:
+                visits = _places(time[0], at[time[0]], time[1]) if time[0] in at else visits
+                cells = [at | {name: values[k] for name, values in [time, *tied.items()]} for k in visits]
+                make = partial(_at_each, make, cells)
         # A term that lacks the compared variable cancels from a contrast, however the others are averaged.
         averaged = any(
             set(term.variables) - {*focal, *strata} and (build is estimands.means or set(term.variables) & set(focal))
             for term in regressions[0].design.model.terms
         )
-        return analyzer.replicates(regressions, partial(build, variable=focal, by=strata, **options), averaged)
+        return analyzer.replicates(regressions, make, averaged, visits)
 
     def _shown(self) -> pd.DataFrame:
         if isinstance(self.results, list) and self.imputed.arm not in self.results[0].design.formula.predictors:
             return self.coefficients()
         return self.contrasts()
+
+
+def _places(name: str, chosen: Any, visits: Sequence[Any]) -> list[int]:
+    if not (places := [find_level(visit, visits, name) for visit in as_list(chosen)]):
+        raise OptionError(f"at gives no value for {name}.")
+    return places
+
+
+def _at_each(make: Any, cells: Sequence[Mapping[str, Any]], design: Design) -> Estimands:
+    """Visit by visit, so that a column such as the week has that visit's value, and not its mean over the visits."""
+    return stack([make(design, at=at) for at in cells])

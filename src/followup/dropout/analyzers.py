@@ -1,14 +1,14 @@
 """Run one analysis on every completed data set: a formula, or the user's own function."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from followup.design import Design, Estimands, Exclusions, parse_formula, read_inputs
+from followup.design import Design, Estimands, Exclusions, Inputs, parse_formula, read_inputs
 from followup.design.factors import as_factor
 from followup.design.formula import quote
 from followup.dropout.completion import codes_of
@@ -36,12 +36,17 @@ class FormulaAnalyzer:
     linear: bool  # whether the estimates are linear in the imputed outcomes
     kept: Array  # (n,) the subjects who have every covariate
     exclusions: Exclusions
-    time: tuple[str, list[Any]] | None  # the predictor that tells an MMRM's visits apart, and its values
+    schedule: Mapping[str, list[Any]]  # an MMRM's predictors that follow from the visit, with their K values
     progress: bool | None
 
     @property
     def kind(self) -> str:
         return "mmrm" if isinstance(self.model, Model) else "ancova"
+
+    @property
+    def time(self) -> tuple[str, list[Any]] | None:
+        """The predictor that tells an MMRM's visits apart, and its values."""
+        return next(((name, values) for name, values in self.schedule.items() if len(set(values)) == len(values)), None)
 
     def run(self, shift: Array) -> list[Regression]:
         filler, resamples = self.filler, self.filler.parameters.resamples
@@ -49,16 +54,35 @@ class FormulaAnalyzer:
             return [fit_mmrms(self.model, self._blocks(shift), filler.size, resamples, self.kept, self.progress)]
         return list(fit_ancovas(self.model, self._blocks(shift), resamples, self.kept))
 
+    def run_at(self, visit: int, shifts: Sequence[Array]) -> Iterator[Regression]:
+        """One visit's linear ANCOVA under each shift. A shift adds the same to every data set, so one pass serves."""
+        assert self.linear and not isinstance(self.model, Model)
+        filler, none = self.filler, np.zeros(self.filler.trial.y.shape)
+        first = filler.one(0, none)
+        outcomes = self._outcomes(first + filler.trial.missing * np.array([none, *shifts]))[..., visit]
+        added = (outcomes[1:] - outcomes[0]).T
+        design, _ = self.model[min(visit, len(self.model) - 1)]
+        blocks = ((part, block[..., visit, None] + added) for part, block in self._blocks(none))
+        return fit_ancovas([(design, slice(None))], blocks, filler.parameters.resamples, self.kept)
+
     def _blocks(self, shift: Array) -> Blocks:
-        for part, block in self.filler.blocks(shift):
-            outcomes = block if self.transform is None else np.array([self.transform(y) for y in block])
-            yield part, outcomes if self.kept.all() else outcomes[:, self.kept]
+        return ((part, self._outcomes(block)) for part, block in self.filler.blocks(shift))
+
+    def _outcomes(self, completed: Array) -> Array:
+        outcomes = completed if self.transform is None else np.array([self.transform(y) for y in completed])
+        return outcomes if self.kept.all() else outcomes[:, self.kept]
 
     def replicates(
-        self, regressions: list[Regression], make: Callable[[Design], Estimands], averaged: bool
+        self,
+        regressions: list[Regression],
+        make: Callable[[Design], Estimands],
+        averaged: bool,
+        visits: Sequence[int],
     ) -> Replicates:
-        """The rows that `make` gives, at each visit for ANCOVA. `averaged` rows depend on who is in the data."""
+        """The rows that `make` gives; for ANCOVA, at each of `visits`. `averaged` rows depend on who is in the data."""
         trial, resamples = self.filler.trial, self.filler.parameters.resamples
+        if self.kind == "ancova":
+            regressions = [regressions[visit] for visit in visits]
         rows_of, resampled = cache(make), {}  # ANCOVAs often share one design
         parts, estimates = [rows_of(regression.design) for regression in regressions], []
         for regression, rows in zip(regressions, parts, strict=True):
@@ -68,8 +92,11 @@ class FormulaAnalyzer:
                     resampled[design] = [self._rows_in(resamples, index, regression, make, rows) for index in which]
                 estimate[which] = np.einsum("bmp,bp->bm", resampled[design], regression.beta[which])
             estimates.append(estimate)
-        rows = parts[0] if self.kind == "mmrm" else _stack(parts, trial)
-        owner = np.repeat(np.arange(len(parts)), [len(part.L) for part in parts])
+        rows, owner = stack(parts), np.repeat(np.arange(len(parts)), [len(part.L) for part in parts])
+        if self.kind == "ancova":
+            rows = replace(
+                rows, labels=[*rows.labels, (trial.visit_name, [trial.visits[visits[i]] for i in owner.tolist()])]
+            )
         exact = np.array([regression.exact for regression in regressions])[owner]
         estimate, rows = np.hstack(estimates), replace(rows, estimable=rows.estimable & ~exact)
         if (lost := rows.estimable & np.isnan(estimate).any(axis=0)).any():
@@ -116,9 +143,8 @@ def prepare_formula(filler: Filler, text: str, progress: bool | None) -> Formula
             "The analysis must name the same visits and subjects as the imputation model: write "
             f"{term.structure}({quote(trial.visit_name)} | {quote(trial.subject_name)})."
         )
-    if (source := trial.given.formula.outcome.variables[0]) in formula.predictors and source not in (
-        trial.given.formula.predictors
-    ):
+    source, *others = trial.given.formula.outcome.variables
+    if not others and source in formula.predictors and source not in trial.given.formula.predictors:
         raise FormulaError(f"The imputed {source} cannot be a predictor of the analysis. Remove it from the right.")
     given = read_inputs(formula, trial.frame, visit_order=trial.given.visit_order if term else None)
     transform = find_transform(trial, given)
@@ -126,15 +152,21 @@ def prepare_formula(filler: Filler, text: str, progress: bool | None) -> Formula
     if filler.seed is None and not linear:
         raise OptionError(NOT_LINEAR.format(formula.outcome.name))
     inputs, kept, exclusions = trial.on_grid(given, first if transform is None else transform(first))
-    K = len(trial.visits)
     if term is None:
-        return FormulaAnalyzer(filler, ancova_designs(inputs, K), transform, linear, kept, exclusions, None, progress)
-    time = None
-    for name in sorted(formula.predictors, key=lambda name: name != trial.visit_name):
+        designs = ancova_designs(inputs, len(trial.visits))
+        return FormulaAnalyzer(filler, designs, transform, linear, kept, exclusions, {}, progress)
+    schedule = _schedule(trial, inputs)
+    return FormulaAnalyzer(filler, build_model(inputs), transform, False, kept, exclusions, schedule, progress)
+
+
+def _schedule(trial: Trial, inputs: Inputs) -> dict[str, list[Any]]:
+    """The visit's own column comes first."""
+    K, schedule = len(trial.visits), {}
+    for name in sorted(inputs.formula.predictors, key=lambda name: name != trial.visit_name):
         column = as_factor(inputs.columns[name])
-        if time is None and len(set(column.codes[:K])) == K and not np.ptp(column.codes.reshape(-1, K), axis=0).any():
-            time = name, [column.levels[code] for code in column.codes[:K]]
-    return FormulaAnalyzer(filler, build_model(inputs), transform, False, kept, exclusions, time, progress)
+        if not np.ptp(column.codes.reshape(-1, K), axis=0).any():
+            schedule[name] = [column.levels[code] for code in column.codes[:K]]
+    return schedule
 
 
 def default_formula(trial: Trial, moved: Mapping[str, Any]) -> str:
@@ -156,13 +188,12 @@ def default_formula(trial: Trial, moved: Mapping[str, Any]) -> str:
     return f"{spell(formula.outcome)} ~ {' + '.join(terms)}"
 
 
-def _stack(parts: list[Estimands], trial: Trial) -> Estimands:
-    """The rows of each visit, one below the other, with the visit as the last label."""
+def stack(parts: list[Estimands]) -> Estimands:
+    """The rows of each visit, one below the other and in families of their own."""
     labels = [
         (name, [value for part in parts for value in part.labels[place][1]])
         for place, (name, _) in enumerate(parts[0].labels)
     ]
-    labels.append((trial.visit_name, [visit for visit, part in zip(trial.visits, parts, strict=True) for _ in part.L]))
     width, most = max(part.L.shape[1] for part in parts), max(len(part.L) for part in parts)
     L = np.vstack([np.pad(part.L, [(0, 0), (0, width - part.L.shape[1])]) for part in parts])
     family = np.concatenate([part.family + most * index for index, part in enumerate(parts)])

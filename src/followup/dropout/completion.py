@@ -39,7 +39,11 @@ class Rows:
         by_visit = one_row_a_key(codes, visit, K)
         if by_visit is not None and (by_visit >= 0).all() and np.ptp(codes[by_visit]) > 0:
             return np.broadcast_to(by_visit, (n, K)), False
-        if (by_subject := one_row_a_key(codes, self.subject, n)) is not None:
+        if (by_subject := one_row_a_key(codes, self.subject, n)) is None:
+            # A row outside the grid, such as a baseline with no dose yet, may differ. It then speaks for nobody.
+            on_grid = one_row_a_key(codes, np.where(visit >= 0, self.subject, -1), n)
+            by_subject = on_grid if on_grid is not None and (on_grid >= 0).all() else None
+        if by_subject is not None:
             return np.broadcast_to(by_subject[:, None], (n, K)), True
         cell = np.where(visit >= 0, self.arm[self.subject] * K + visit, -1)
         if (by_cell := one_row_a_key(codes, cell, (self.arm.max() + 1) * K)) is not None:

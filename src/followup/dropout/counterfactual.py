@@ -11,6 +11,7 @@ from followup.errors import FormulaError
 from followup.linalg import Array
 
 PAST_CHANCE = 10  # so many subjects of the reference arm do not share an uncommon value by chance
+FEWEST_IN_PRODUCT = 5  # fewer subjects with a rare trait may by chance be all that one arm has at some site
 PRODUCT_TOLERANCE = 1e-6  # a product may have been rounded on its way through a file
 
 
@@ -39,6 +40,10 @@ def refuse_hidden_interactions(trial: Trial, covariates: Mapping[str, Column]) -
     cell = (trial.arm[:, None] * K + np.arange(K)).ravel()
     for name, product in covariates.items():
         if isinstance(product, Factor):
+            if len(product.levels) != 2:
+                continue
+            product = 1.0 * (product.codes == np.argmin(np.bincount(product.codes, minlength=2)))  # the rarer level
+        if np.count_nonzero(product.reshape(-1, K).any(axis=1)) < FEWEST_IN_PRODUCT:
             continue
         for other, values in _as_numbers({key: value for key, value in covariates.items() if key != name}):
             squares = np.bincount(cell, values * values)

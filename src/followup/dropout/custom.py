@@ -58,7 +58,8 @@ class FunctionAnalyzer:
                 if labels != first:
                     raise OptionError(f"The analysis function must return the same rows for data set {index + 1} too.")
                 estimate, std_error, df = values
-                if not np.isfinite(estimate).all() or (imputing and not (np.isfinite(std_error) & (df > 0)).all()):
+                usable = np.isfinite(std_error) & (std_error >= 0)
+                if not np.isfinite(estimate).all() or (imputing and not (usable & (df > 0)).all()):
                     raise OptionError(
                         f"For data set {index + 1}, the analysis function gave the estimate {estimate} with standard "
                         f"error {std_error} and df {df}. Pooling needs a number for each, from every data set."
@@ -96,6 +97,8 @@ def _read(result: Any) -> tuple[Labels, Array]:
             columns = zip(RESULTS, (np.nan, np.nan, np.inf), strict=True)
             values = np.array([result.get(name, np.full(len(result), absent)) for name, absent in columns], dtype=float)
             return labels or [("term", result.index.tolist())], values
+        if isinstance(result, pd.Series) and not isinstance(result.index, pd.RangeIndex):
+            result = dict(result.items())  # estimates by arm or visit must not pass for (estimate, std_error)
         named = result if isinstance(result, Mapping) else {"estimate": result}
         rows = [np.atleast_1d(np.asarray(row, dtype=float)) for row in named.values()]
         values = np.array([[*row, *(np.nan, np.nan, np.inf)[len(row) :]] for row in rows]).reshape(len(rows), 3)

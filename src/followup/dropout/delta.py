@@ -10,7 +10,7 @@ import pandas as pd
 from followup.design.design import LARGEST
 from followup.design.factors import find_level, spelling
 from followup.dropout.trial import Trial
-from followup.errors import OptionError, listing
+from followup.errors import OptionError, as_list, listing
 from followup.linalg import Array
 
 
@@ -58,6 +58,6 @@ def _number(value: Any) -> float:
 
 def read_deltas(option: str, values: Any) -> Array:
     """The distinct shifts along one side of a tipping-point grid, in order."""
-    if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
+    if isinstance(values, str) or not hasattr(values, "__len__") or not as_list(values):
         raise OptionError(f"{option} takes a list of numbers, such as [0, 1, 2, 3], not {values!r}.")
-    return np.unique([_number(value) for value in values])
+    return np.unique([_number(value) for value in as_list(values)])

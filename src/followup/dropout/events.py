@@ -1,13 +1,14 @@
 """Each subject's intercurrent event: the first visit that it affects, and the strategy that follows it."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from followup.design.columns import read_labels
-from followup.design.factors import find_level, spelling
+from followup.design.columns import read_column, read_labels
+from followup.design.factors import as_factor, by_number, find_level, spelling
 from followup.dropout.strategies import AT_RANDOM, LAST_MEAN, NAMES, find_strategy, is_strategy, uses_reference
 from followup.dropout.trial import Trial
 from followup.errors import DataError, listing
@@ -106,18 +107,30 @@ def _from_table(trial: Trial, frame: pd.DataFrame, dropouts: Events) -> Events:
             f"Subject {listing(map(spelling, trial.given.subjects[twice]))} has several rows. "
             "Keep the first event that changes how the subject is imputed."
         )
-    # An event at a declared visit without outcomes takes effect at the next visit that has some.
-    declared = trial.given.visit.levels
-    places = [declared.index(label) for label in trial.visits]
-    visit = numbered(
-        trial.visit_name, lambda label: np.searchsorted(places, find_level(label, declared, trial.visit_name))
-    )
+    visit = numbered(trial.visit_name, partial(_first_affected, trial))
     strategy = numbered("strategy", find_strategy)
     subject = trial.subjects.get_indexer(trial.given.subjects[listed])
     visit, strategy, subject = (column[subject >= 0] for column in (visit, strategy, subject))
     first, stated = np.full_like(dropouts.visit, dropouts.n_visits), dropouts.stated.copy()
     first[subject], stated[subject] = np.where(visit < 0, dropouts.visit[subject], visit), strategy
     return replace(dropouts, visit=first, stated=stated)
+
+
+def _first_affected(trial: Trial, label: Any) -> int:
+    """An event at a visit without outcomes takes effect at the next visit that has some."""
+    name, declared = trial.visit_name, trial.given.visit.levels
+    visit = declared[place := find_level(label, declared, name)]
+    if not (
+        visit in trial.visits
+        or trial.given.visit_order
+        or by_number([*trial.visits, visit])
+        or as_factor(read_column(trial.frame[name], "label")).ordered
+    ):
+        raise DataError(
+            f"{name} {visit!r} has no outcomes, and its label does not place it among {listing(trial.visits)}. "
+            "Name the first of those that the event affects, or state visit_order."
+        )
+    return sum(declared.index(attended) < place for attended in trial.visits)
 
 
 def _with_headings(trial: Trial, frame: pd.DataFrame) -> pd.DataFrame:

@@ -23,7 +23,7 @@ def grid_table(trial: Trial) -> pd.DataFrame:
         source = own
         if name == trial.visit_name:
             source = trial.visit_rows()
-        elif name != outcome.variables[0] and (codes := _codes(series)) is not None:
+        elif (name,) != outcome.variables and (codes := _codes(series)) is not None:
             if name not in modelled:  # empty beside an observed outcome is a value, so the column is not constant
                 codes[seen] = np.where(codes[seen] < 0, codes.max() + 1, codes[seen])
             found, _ = trial.rows.sources(codes)

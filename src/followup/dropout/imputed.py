@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,13 +25,21 @@ from followup.dropout.parameters import Parameters
 from followup.dropout.plan import Plan
 from followup.dropout.pooling import DF_RULES, Pooling
 from followup.dropout.printing import Printed
-from followup.dropout.strategies import NAMES
+from followup.dropout.strategies import NAMES, uses_reference
 from followup.dropout.tipping import TippingPoint
 from followup.dropout.trial import Trial
-from followup.errors import FollowupWarning, LimitError, OptionError, check_choice, check_count, listing
+from followup.errors import (
+    FollowupWarning,
+    LimitError,
+    OptionError,
+    as_list,
+    check_choice,
+    check_count,
+    listing,
+    suggestion,
+)
 from followup.likelihood.result import Fit
 from followup.linalg import Array, one_blas_thread, read_only
-from followup.tables.frames import as_names
 
 if TYPE_CHECKING:
     from followup.bayes.posterior import Posterior
@@ -142,6 +151,9 @@ class Imputed(Printed):
         events = f"{self.assumed.happened.sum():,} subjects with an event; reference arm {self.reference}"
         if unlisted := np.count_nonzero(self.trial.missing[:, -1] & ~self.assumed.happened):
             events += f"; {unlisted:,} dropouts without an event are missing at random"
+        followers = [name for name in self.moved if name != self.arm]
+        if followers and uses_reference(self.assumed.strategy).any():
+            events += f"; the arm decides {listing(followers)}, which the strategy sets as in {self.reference}"
         return [
             ("Imputation model", self.formula),
             ("Covariance", f"{self.parameters.model.structure.name}; visits {listing(self.visits, most=24)}"),
@@ -231,8 +243,8 @@ class Imputed(Printed):
 
     def tipping_point(self, formula: AnalysisModel = None, **options: Any) -> TippingPoint:
         """`analyze(formula).tipping_point(...)`, with the options of both."""
-        own = {name: options.pop(name) for name in ("delta", "shift_gaps", "df") if name in options}
-        return self.analyze(formula, **own).tipping_point(**options)
+        own, rest = _share_options("tipping_point", options, Analysis.tipping_point)
+        return self.analyze(formula, **own).tipping_point(**rest)
 
     @one_blas_thread()
     def with_strategy(self, strategy: str) -> "Imputed":
@@ -252,12 +264,12 @@ class Imputed(Printed):
     ) -> pd.DataFrame:
         """Strategies side by side: `strategy`, then the columns of `contrasts`. It takes the options of `analyze`
         and of `contrasts`. By default, the strategies are `available_strategies`."""
-        own = {name: options.pop(name) for name in ("delta", "shift_gaps", "df") if name in options}
-        names = self.available_strategies if strategies is None else as_names(strategies)
+        own, rest = _share_options("compare", options, Analysis.contrasts, "strategies")
+        names = self.available_strategies if strategies is None else as_list(strategies)
         if not names:
             raise OptionError(f"strategies is empty. Choose from: {listing(NAMES)}.")
         each = [self if name == self.strategy else self.with_strategy(name) for name in names]
-        tables = [imputed.analyze(formula, **own).contrasts(**options) for imputed in each]
+        tables = [imputed.analyze(formula, **own).contrasts(**rest) for imputed in each]
         return side_by_side([imputed.strategy for imputed in each], tables)
 
     @property
@@ -285,3 +297,16 @@ class Imputed(Printed):
 
     def _shown(self) -> pd.DataFrame:
         return self.summary()
+
+
+def _share_options(
+    method: str, options: dict[str, Any], following: Any, *named: str
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options of `analyze`, and those of the method of Analysis that follows it."""
+    own, rest = list(signature(Imputed.analyze).parameters)[1:], list(signature(following).parameters)[1:]
+    for name in options:
+        if name not in (*own, *rest):
+            raise OptionError(f"{method} has no option {name!r}. {suggestion(name, [*named, *own, *rest])}")
+    return {name: options[name] for name in own if name in options}, {
+        name: options[name] for name in rest if name in options
+    }

@@ -14,10 +14,10 @@ from followup.dropout.events import Events
 from followup.dropout.parameters import Parameters, draw_parameters, estimate_parameters
 from followup.dropout.resampling import Resamples, bootstrap
 from followup.dropout.trial import Trial
-from followup.errors import DataError, LimitError, OptionError, check_choice, check_count, listing
+from followup.errors import DataError, LimitError, OptionError, as_list, check_choice, check_count, listing
 from followup.likelihood.fitting import check_fallback, first_to_converge
 from followup.likelihood.model import Model, build_model
-from followup.tables.frames import as_names, require_columns
+from followup.tables import require_columns
 
 METHODS = ("bayes", "conditional-mean")
 RESAMPLINGS = ("jackknife", "bootstrap")
@@ -119,7 +119,7 @@ def make_plan(
         resampling,
         1 if resampling else int(sizes["imputations"]),
         int(sizes["resamples"]),
-        tuple(as_names(options["strata"] or ())),
+        tuple(as_list(options["strata"])),
         None if resampling == "jackknife" else secrets.randbits(32) if seed is None else int(seed),
         {name: options[name] for name in ("prior", "warmup", "thin", "threads")},
         structure,

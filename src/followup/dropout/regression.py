@@ -66,19 +66,21 @@ def fit_ancovas(
     """A regression for each visit. `kept` marks the trial's subjects who are in the blocks and the designs."""
     orthonormal = [np.ascontiguousarray(design.conditioned()[:, 0, :-1]) for design, _ in designs]
     found: list[list[tuple[Array, ...]]] = [[] for _ in designs]
+    exacts = []
     for part, completed in blocks:
         counts = None if resamples is None else resamples.counts(part)[:, kept]
         for (_, visits), Q, pieces in zip(designs, orthonormal, found, strict=True):
             y = completed[..., visits]
-            exact = _least_squares(Q, y[:1], None)[1] <= EXACT_FIT_TOLERANCE**2 * (y[0] ** 2).sum(axis=0)
-            pieces.append((*_least_squares(Q, y, counts), exact))
-    for (design, _), Q, pieces in zip(designs, orthonormal, found, strict=True):
-        gamma, squares, rank, exact = map(np.concatenate, zip(*pieces, strict=True))
+            if not pieces:  # the first data set tells
+                exacts.append(_least_squares(Q, y[:1], None)[1][0] <= EXACT_FIT_TOLERANCE**2 * (y[0] ** 2).sum(axis=0))
+            pieces.append(_least_squares(Q, y, counts))
+    for (design, _), Q, pieces, exact in zip(designs, orthonormal, found, exacts, strict=True):
+        gamma, squares, rank = map(np.concatenate, zip(*pieces, strict=True))
         root, scale = design.basis.transform[:-1, :-1], squares / (len(Q) - Q.shape[1])
         reduced = np.flatnonzero(rank < Q.shape[1]).tolist()
         for visit in range(gamma.shape[2]):
             beta = gamma[..., visit] @ root.T
-            yield Regression(design, beta, root[None], scale[:, visit], [], reduced, bool(exact[:, visit].all()))
+            yield Regression(design, beta, root[None], scale[:, visit], [], reduced, bool(exact[visit]))
 
 
 def _least_squares(Q: Array, y: Array, counts: Array | None) -> tuple[Array, Array, Array]:

@@ -23,6 +23,7 @@ Surface = Callable[[Array, Array], Array]  # the shifts of the arm and the refer
 STEPS, STEPS_BY_REFITTING = 41, 5
 MAX_POINTS, MAX_POINTS_BY_REFITTING = 1_000_000, 2_500
 DOUBLINGS = 12
+NO_CHANGE = 1e-6  # in standard errors: a refit moves an estimate this far by rounding alone
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,16 +109,15 @@ def find_tipping_point(
     options |= {"deltas": along, "reference_deltas": across}
     stated = {name: np.asarray(value).tolist() for name, value in options.items() if value is not None}
 
-    @cache
-    def moments(delta: float, reference_delta: float) -> Array:
-        shifts = np.zeros_like(analysis.shifts)
-        shifts[shifted], shifts[trial.reference] = delta, reference_delta
-        return (analysis.shifted(shifts) if shifts.any() else analysis).effect(shifted, place)
+    def analyzed(delta: Array, reference_delta: Array) -> Array:
+        shifts = np.zeros((len(delta), *analysis.shifts.shape))
+        shifts[:, shifted], shifts[:, trial.reference] = delta[:, None], reference_delta[:, None]
+        return analysis.shifted_effects(shifted, place, list(shifts)).T
 
-    if np.isnan(moments(0.0, 0.0)).any():
+    if np.isnan(origin := analysis.effect(shifted, place)).any():
         raise DataError("The contrast is not estimable, so it has no tipping point. Use fewer terms in the analysis.")
     unit = float(np.nanstd(trial.y))
-    surface = _quadratic(moments, unit) if linear else lambda a, b: np.array(list(map(moments, a, b))).T
+    surface = _quadratic(analyzed, origin, unit) if linear else _point_by_point(analyzed, origin)
 
     def tests(along: Array, across: Array) -> dict[str, Array]:
         delta, reference_delta = (axis.ravel() for axis in np.meshgrid(along, across, indexing="ij"))
@@ -128,8 +128,9 @@ def find_tipping_point(
 
     zero = np.zeros(1)
     start = {name: column[0] for name, column in tests(zero, zero).items()}
-    slope = (moments(unit, 0.0)[0] - start["estimate"]) / unit
-    to_null = -start["estimate"] / slope if slope else np.copysign(np.inf, -start["estimate"])
+    change = surface(np.array([unit]), zero)[0, 0] - start["estimate"]
+    moves = abs(change) > NO_CHANGE * start["std_error"]
+    to_null = -start["estimate"] * unit / change if moves else np.copysign(np.inf, -start["estimate"])
     point = np.nan
     if start["significant"]:
         tail = (1 - level) / (2 if alternative == "two-sided" else 1)
@@ -153,14 +154,22 @@ def find_tipping_point(
     )  # fmt: skip
 
 
-def _quadratic(moments: Callable[[float, float], Array], unit: float) -> Surface:
+def _point_by_point(analyzed: Surface, origin: Array) -> Surface:
+    @cache
+    def moments(delta: float, reference_delta: float) -> Array:
+        return analyzed(np.array([delta]), np.array([reference_delta]))[:, 0] if delta or reference_delta else origin
+
+    return lambda delta, reference_delta: np.array(list(map(moments, delta, reference_delta))).T
+
+
+def _quadratic(analyzed: Surface, origin: Array, unit: float) -> Surface:
     """ANCOVA estimates are linear in the shifts and their variances quadratic, so six analyses give every point."""
 
     def powers(a: Array, b: Array) -> Array:
         return np.array([a, b, a * a, a * b, b * b])
 
-    nodes, origin = np.array([[1.0, -1, 0, 0, 1], [0, 0, 1, -1, 1]]), moments(0.0, 0.0)
-    changes = np.array([moments(*(unit * node))[:3] - origin[:3] for node in nodes.T])
+    nodes = np.array([[1.0, -1, 0, 0, 1], [0, 0, 1, -1, 1]])
+    changes = analyzed(*(unit * nodes)).T[:, :3] - origin[:3]
     coefficients = np.zeros((4, 5))
     coefficients[:3] = np.linalg.solve(powers(*nodes).T, changes).T
     coefficients[0, 2:] = 0

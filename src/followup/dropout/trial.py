@@ -10,11 +10,11 @@ import pandas as pd
 
 from followup.design import Exclusions, Formula, Inputs, read_inputs
 from followup.design.columns import read_column
-from followup.design.design import compute_outcome
 from followup.design.expressions import Expression
-from followup.design.factors import Column, Factor, as_factor, find_level, is_missing, spelling
+from followup.design.factors import Column, Factor, as_factor, find_level, spelling
 from followup.design.inputs import check_one_level_a_subject
 from followup.design.layout import has_own_times, lay_out
+from followup.design.newdata import known_outcomes
 from followup.dropout.completion import Rows, codes_of
 from followup.errors import DataError, FormulaError, OptionError, listing
 from followup.linalg import Array, read_only
@@ -123,8 +123,10 @@ def read_trial(
             "Name the column of scheduled visits in the covariance term."
         )
     placed = (given.subject >= 0) & (given.visit.codes >= 0)
-    gaps = [is_missing(given.columns[name]) for name in formula.outcome.variables]
-    seen = np.flatnonzero(placed & ~np.any(gaps, axis=0))
+    # A row that is not placed may hold anything. The last entry answers for cells without a row.
+    sources = {name: np.where(placed, np.asarray(given.columns[name]), np.nan) for name in formula.outcome.variables}
+    outcome = np.append(known_outcomes(given.with_columns(sources)), np.nan)
+    seen = np.flatnonzero(~np.isnan(outcome))
     if not len(seen):
         raise DataError(f"No row has a {term.subject}, a {term.visit} and {formula.outcome.name}. Check those columns.")
     layout = lay_out(given, seen, own_times=False)
@@ -139,7 +141,7 @@ def read_trial(
     exclusions = Exclusions(len(frame), int(listed.sum()), {}, {})
     exclusions = _leave_out(exclusions, f"with no {term.subject}", np.sum(given.subject < 0))
     exclusions = _leave_out(exclusions, f"with no {term.visit}", np.sum((given.subject >= 0) & ~placed))
-    exclusions = _leave_out(exclusions, f"at a {term.visit} with no outcome", np.sum(placed & ~scheduled))
+    exclusions = _leave_out(exclusions, "at a visit with no outcome", np.sum(placed & ~scheduled))
     armless = arm_of_subject < 0
     exclusions = _leave_out(
         exclusions, f"with no {arm}", np.sum(scheduled & armless[given.subject]), np.sum(listed & armless)
@@ -147,8 +149,6 @@ def read_trial(
     if armless.all():
         raise DataError(f"Column {arm!r} is empty. Name the column that holds each subject's arm.")
 
-    outcome = np.full(len(frame) + 1, np.nan)  # the last entry answers for cells without a row
-    outcome[seen] = compute_outcome(formula, {name: column[seen] for name, column in given.columns.items()}, seen)
     rows = rows.keeping(~armless)
     trial = Trial(
         frame.copy(), given, rows, given.subjects[~armless], layout.visits, arms.levels, 0, reference is not None,
