@@ -101,6 +101,12 @@ def test_an_adjustment_of_one_contrast_is_not_claimed(fit):
     assert "adjusted p" not in text
 
 
+def test_a_p_value_is_never_rounded_to_one(fit):
+    text = str(fu.explain(fit, arm="arm", reference="placebo", alternative="greater"))
+    assert "one-sided p > 0.99" in text
+    assert "p = 1.00" not in text
+
+
 def test_options_without_contrasts_are_refused():
     with pytest.raises(fu.OptionError, match="at needs the variable to contrast"):
         fu.explain(fu.fit("change ~ baseline", DATA), at={"baseline": 15})

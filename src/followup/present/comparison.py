@@ -80,8 +80,7 @@ class Tests:
 
     @property
     def qualifier(self) -> str:
-        """What stands before "p" and "95% confidence interval"."""
-        return "adjusted " * self.adjusted + "one-sided " * self.one_sided
+        return qualifier(self.options)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -102,3 +101,9 @@ class Tests:
             where = f" {each}" * (self.rows > 1)
             said.append(f"The adjustment for multiple comparisons changes nothing, as there is one contrast{where}.")
         return said
+
+
+def qualifier(options: Mapping[str, Any]) -> str:
+    """What these options of `contrasts` put before "p" and "95% confidence interval"."""
+    adjusted, one_sided = options.get("adjust") not in (None, "none"), options.get("alternative") in ("less", "greater")
+    return "adjusted " * adjusted + "one-sided " * one_sided

@@ -37,6 +37,8 @@ def p_value(p: float, threshold: float = 0.05) -> str:
         return EMPTY
     if p < min(0.001, threshold):
         return f"< {min(0.001, threshold):g}"
+    if p > max(0.99, threshold):
+        return "> 0.99"
     decimals = 3 if p < 0.1 else 2
     while decimals < 8 and (round(p, decimals) - round(threshold, 12)) * (p - threshold) <= 0:
         decimals += 1
@@ -45,7 +47,7 @@ def p_value(p: float, threshold: float = 0.05) -> str:
 
 def p_statement(p: float, threshold: float = 0.05) -> str:
     text = p_value(p, threshold)
-    return f"p {text}" if text.startswith("<") else f"p = {text}"
+    return f"p {text}" if text[0] in "<>" else f"p = {text}"
 
 
 def share_of_draws(share: float, draws: int) -> str:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from followup.design.estimands import Names
 from followup.errors import OptionError
+from followup.present.comparison import qualifier
 from followup.present.focus import pick_time, time_variables
 from followup.present.plot import estimates, marks
 from followup.present.plot.series import Effects, draw_effects
@@ -122,7 +123,7 @@ def contrasts(
     """
     asked = Request(result, variable, by, labels, units)
     table = result.contrasts(asked.focal, by=asked.by, level=level, **asked.options(options))
-    interval = estimates.qualifier(options) + estimates.interval_name(result, level)
+    interval = qualifier(options) + estimates.interval_name(result, level)
     outcome = asked.words.axis(asked.outcome)
     if options.get("standardize"):
         outcome = f"{asked.words.name(asked.outcome)} (standard deviations)"

@@ -1,6 +1,5 @@
 """Read the tables of fits, posteriors and imputations alike."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -23,12 +22,6 @@ def numbers(result: Any, table: pd.DataFrame) -> Array:
 def interval_name(result: Any, level: float) -> str:
     kind = "confidence" if not is_posterior(result) else "prior" if result.settings.prior_only else "credible"
     return f"{percent(level)} {kind} interval"
-
-
-def qualifier(options: Mapping[str, Any]) -> str:
-    """What the options of `contrasts` put before the name of an interval."""
-    adjusted, one_sided = options.get("adjust") not in (None, "none"), options.get("alternative") in ("less", "greater")
-    return "adjusted " * adjusted + "one-sided " * one_sided
 
 
 def draws_name(post: Any) -> str:

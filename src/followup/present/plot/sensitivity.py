@@ -14,8 +14,9 @@ from followup.dropout.imputed import Imputed
 from followup.dropout.tipping import TippingPoint
 from followup.errors import OptionError
 from followup.linalg import Array
+from followup.present.comparison import qualifier
 from followup.present.numbers import percent, short
-from followup.present.plot import estimates, text
+from followup.present.plot import text
 from followup.present.plot.forest import forest
 from followup.present.plot.sheet import Chart, Sheet
 from followup.present.plot.style import BLUE, COLOURS, GREY, GUIDE, INK, PALE, styled
@@ -77,7 +78,7 @@ def strategies(
     values = np.full((len(lines), len(rows), 3), np.nan)
     values[line, row] = table[["estimate", "lower", "upper"]].to_numpy(dtype=float)
     series = [words.contrast(imputed.arm if imputed else "", label) for label in lines]
-    interval = estimates.qualifier(options) + (
+    interval = qualifier(options) + (
         "confidence interval" if level is None and not imputed else f"{percent(level or 0.95)} confidence interval"
     )
     what = f"Difference in {words.axis(outcome)}" if outcome else "Estimate"
