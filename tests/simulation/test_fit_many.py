@@ -165,3 +165,10 @@ def test_rates_are_scipys_among_the_tests_that_were_made(p_values, method):
 def test_a_wrong_request_is_refused(data, formula, outcomes, options, message):
     with pytest.raises(fu.FollowupError, match=message):
         fu.fit_many(formula, data, outcomes, **options)
+
+
+def test_a_left_side_need_only_be_defined_for_the_outcomes():
+    data = fu.simulate(means={"a": [20, 21], "b": [20, 23]}, sd=1, correlation=0.5, n=15, dropout=0.2, seed=1)
+    formula = "log(y - 10) ~ arm * visit + us(visit | subject)"
+    found = fu.fit_many(formula, data.rename(columns={"y": "marker"}), ["marker"])
+    np.testing.assert_allclose(found["p_value"], fu.fit(formula, data).coefficients()["p_value"], rtol=1e-8)

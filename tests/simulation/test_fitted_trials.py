@@ -93,6 +93,8 @@ def test_what_cannot_be_simulated_is_refused(pilot):
     fit = fu.fit(FORMULA, pilot)
     with pytest.raises(fu.OptionError, match="no coefficient 'arm'"):
         fu.simulate(fit, coefficients={"arm": 0})
+    with pytest.raises(fu.OptionError, match="maps terms to values"):
+        fu.simulate(fit, coefficients=[0])
     with pytest.raises(fu.DataError, match="one visit"):
         fu.simulate(fit, arm="visit", n=5)
     with pytest.raises(fu.OptionError, match="no setting 'means'"):

@@ -223,3 +223,30 @@ def test_a_function_that_raises_or_gives_nan_has_failed():
 def test_a_wrong_request_is_an_error_and_not_a_failed_replicate(options, message):
     with pytest.raises(fu.FollowupError, match=message):
         run(**options)
+
+
+@pytest.mark.parametrize(("placebo", "active"), [(20, 60), (30, 20), (17, 23)])
+def test_a_truth_that_averages_over_arms_follows_the_allocation(placebo, active):
+    study = run(n={"placebo": placebo, "active": active}, means="visit", mean_weights="proportional")
+    np.testing.assert_allclose(study.truth, np.array([0, 0.4, 0.8]) * active / (placebo + active), rtol=1e-9)
+
+
+def test_a_truth_that_differs_between_the_allocations_is_unknown():
+    sizes = [20, {"placebo": 20, "active": 40}]
+    assert run(n=sizes).truth.tolist() == [0, 0.4, 0.8]
+    with pytest.warns(fu.FollowupWarning, match="Give truth="):
+        np.testing.assert_equal(run(formula="y ~ visit + us(visit | subject)", n=sizes).truth, [0, np.nan, np.nan])
+
+
+def test_a_covariate_that_the_analysis_leaves_out_does_not_move_the_truth():
+    trial = replace(TRIAL, covariates={"x": fu.Covariate(effect=0), "z": fu.Covariate(effect=5)})
+    assert run(trial, "y ~ x + arm * visit + us(visit | subject)", coefficients=True).truth[:2].tolist() == [0, 0]
+
+
+def test_the_default_contrasts_go_by_the_time_that_the_effect_depends_on():
+    formula = "y ~ visit + arm * week + us(visit | subject)"
+    with pytest.warns(fu.FollowupWarning, match="week"):
+        pilot = fu.fit(formula, fu.simulate(RICH, seed=1))
+    np.testing.assert_allclose(run(RICH, formula).truth, [0, 0, 0.5, 1, 1, 2], rtol=1e-9)
+    expected = pilot.contrasts("arm", by="week").estimate
+    np.testing.assert_allclose(run(fu.FittedTrial(pilot, arm="arm"), formula).truth, expected, rtol=1e-8)

@@ -1,6 +1,6 @@
 """Trials drawn from a fitted model, with the covariates of its own subjects."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -47,13 +47,15 @@ class FittedTrial(Source):
     def __post_init__(self) -> None:
         if not isinstance(self.fit, Fit):
             raise OptionError(f"A FittedTrial starts from the result of fit, not from a {type(self.fit).__name__}.")
+        if not isinstance(self.coefficients, Mapping):
+            raise OptionError('coefficients maps terms to values, as {"arm[T.active]": 0}.')
         outcome = self.fit.design.formula.outcome
         if not outcome.is_column and outcome.function not in _INVERSES:
             raise OptionError(f"{outcome.name} cannot be turned back into a column. Compute it first, and fit that.")
         if self.dropout is not None and self.n_visits > 1:
             self.fit.design.layout.require_order("Dropout")
         self.check_errors_and_dropout()
-        self.population()
+        _ = self._own_subjects
 
     @cached_property
     def _arm(self) -> Factor:
@@ -95,7 +97,12 @@ class FittedTrial(Source):
     @property
     def visit_columns(self) -> tuple[str, ...]:
         term = self.fit.design.formula.covariance
-        return (term.visit,) if term and not self.fit.design.layout.own_times else ()
+        if term is None or self.fit.design.layout.own_times:
+            return ()
+        codes = {name: as_factor(column).codes for name, column in self._own_subjects.columns.items()}
+        K = self.n_visits
+        timed = [name for name, values in codes.items() if K > 1 and (values.reshape(-1, K) == values[:K]).all()]
+        return tuple(dict.fromkeys([term.visit, *(name for name in timed if np.ptp(codes[name]))]))
 
     def to_outcome(self, y: Array) -> Array:
         outcome = self.fit.design.formula.outcome
@@ -139,7 +146,7 @@ class FittedTrial(Source):
         spread = None if weights is None else np.asarray(columns[weights]).reshape(wanted.shape) ** -0.5
         return Subjects(columns, self._arm.codes, expected, factors, group, spread)
 
-    def population(self) -> Subjects:
+    def population(self, variables: Collection[str]) -> Subjects:
         return self._own_subjects
 
     def enrol(self, rng: np.random.Generator, sizes: Array) -> Subjects:
@@ -147,10 +154,7 @@ class FittedTrial(Source):
         if self.n is None and sizes is self.sizes:
             return own
         chosen = np.concatenate([rng.choice(np.flatnonzero(own.arm == arm), size) for arm, size in enumerate(sizes)])
-        rows = (chosen[:, None] * self.n_visits + np.arange(self.n_visits)).ravel()
-        columns = {name: column[rows] for name, column in own.columns.items()}
-        spread = None if own.spread is None else own.spread[chosen]
-        return Subjects(columns, own.arm[chosen], own.expected[chosen], own.factors, own.group[chosen], spread)
+        return own.take(chosen)
 
 
 def _on_grid(design: Design, name: str) -> Column:

@@ -14,7 +14,16 @@ from followup.design import Formula, parse_formula
 from followup.design.arithmetic import check_text
 from followup.design.columns import read_column
 from followup.design.estimands import Names
-from followup.errors import DataError, FollowupWarning, FormulaError, LimitError, OptionError, check_choice, listing
+from followup.errors import (
+    DataError,
+    FollowupWarning,
+    FormulaError,
+    LimitError,
+    OptionError,
+    as_list,
+    check_choice,
+    listing,
+)
 from followup.likelihood.intervals import t_columns
 from followup.linalg import Array, one_blas_thread
 from followup.simulation import discoveries
@@ -24,7 +33,6 @@ from followup.simulation.questions import NOT_ESTIMABLE, Answer, Question, free_
 from followup.simulation.settings import MAX_RESULTS, stated_options
 from followup.simulation.shared_design import COUNTS, F_TEST, OutcomeFitter, share_design
 from followup.tables import as_frame, require_columns
-from followup.tables.frames import as_names
 
 
 @one_blas_thread()
@@ -140,13 +148,12 @@ def _choose(outcomes: Any, frame: pd.DataFrame, in_model: set[Any]) -> list[str]
         if not names:
             raise DataError(f"No outcome column matches {outcomes!r}. The table has {listing(frame.columns)}.")
     else:
-        names = [] if outcomes is None else as_names(outcomes)
+        names = as_list(outcomes)
     if not names:
         raise OptionError('outcomes takes a list of column names, or a pattern such as "protein_*".')
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise OptionError(f"There are two outcomes named {listing(map(repr, twice))}. Name each once.")
-    present = Counter(frame.columns)
-    require_columns(frame, [name for name in names if present[name] != 1])
+    require_columns(frame, names)
     return names
 
 

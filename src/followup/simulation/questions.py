@@ -9,10 +9,9 @@ import numpy as np
 from followup.design import Design, Estimands, estimands
 from followup.design.estimands import Names
 from followup.design.factors import spelling
-from followup.errors import OptionError
+from followup.errors import OptionError, as_list
 from followup.linalg import Array
 from followup.simulation.settings import check_switch
-from followup.tables.frames import as_names
 
 NOT_ESTIMABLE = "Not estimable: the data lack a level, visit or cell that it needs."
 Key = tuple[Any, ...]  # the labels of one row, such as ("active - placebo", "Week 4")
@@ -32,7 +31,7 @@ class Question:
 
     def __post_init__(self) -> None:
         check_switch("pairwise", self.pairwise)
-        if self.means in ([], ()):
+        if self.means is not None and not as_list(self.means):
             raise OptionError('means needs a variable, as in means="arm".')
         if self.contrasts is not None and self.means is not None:
             raise OptionError("Ask for either contrasts or means, not both.")
@@ -57,10 +56,8 @@ class Question:
         """Terms without the contrasted variable cancel, so covariates matter only if they interact with it."""
         if self.contrasts is None or self.weights != "equal":
             return False
-        focal = set(as_names(self.contrasts))
-        names = focal.union(
-            as_names(self.by or []), *(t.variables for t in design.model.terms if focal & {*t.variables})
-        )
+        focal = set(as_list(self.contrasts))
+        names = focal.union(as_list(self.by), *(t.variables for t in design.model.terms if focal & {*t.variables}))
         return all(
             feature.expression.is_column and feature.levels is not None
             for feature in design.model.features

@@ -1,16 +1,18 @@
 """One design for many outcomes: X is coded once, and each outcome takes the rows on which it was observed."""
 
+import ast
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from followup.design import Design, Formula, read_inputs
+from followup.design import Design, Formula, Inputs, read_inputs
 from followup.design.design import LARGEST, SMALLEST, compute_outcome
+from followup.design.expressions import Expression
 from followup.design.layout import lay_out
 from followup.design.selection import select_rows
 from followup.errors import FollowupError, OptionError, listing
@@ -26,6 +28,7 @@ F_TEST = JointTest._fields
 
 @dataclass(frozen=True, eq=False)
 class SharedDesign:
+    inputs: Inputs
     base: Model  # on every row that some outcome has, with a made-up outcome
     stand_in: str  # the column that each outcome takes the place of
     fitter: Fitter
@@ -39,7 +42,7 @@ class SharedDesign:
 
     def model(self, outcome: Array) -> Model:
         base = self.base.design
-        inputs = base.inputs.with_columns({self.stand_in: outcome})
+        inputs = self.inputs.with_columns({self.stand_in: outcome})
         if base.layout.own_times:
             return self.fitter.model(inputs)
         rows, exclusions = select_rows(inputs, self.fitter.missing, own_times=False)
@@ -57,10 +60,8 @@ class SharedDesign:
         design = Design(
             inputs, self.fitter.missing, exclusions, layout, base.model, columns, values, weights, base.continuous
         )
-        if not np.array_equal(
-            design.basis.kept, base.basis.kept
-        ):  # it lacks a level or a cell, which changes the columns of X
-            return self.fitter.model(inputs)
+        if not np.array_equal(design.basis.kept, base.basis.kept):
+            return self.fitter.model(inputs)  # it lacks a level or a cell, which changes the columns of X
         return Model(design, self.base.structure)
 
 
@@ -81,7 +82,11 @@ def share_design(
         table = frame.copy(deep=False)
         table[stand_in] = made_up
     inputs = read_inputs(formula, table, **options)
-    return SharedDesign(build_model(inputs, structure=fitter.structure), stand_in, fitter)
+    # The made-up values are not transformed, since a left side such as log(y - 1) may be undefined for them.
+    plain = replace(formula, outcome=Expression(stand_in, ast.Name("v0"), (stand_in,)))
+    return SharedDesign(
+        inputs, build_model(replace(inputs, formula=plain), structure=fitter.structure), stand_in, fitter
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """What every source of simulated trials shares: dropout, and the step from columns to a table."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -25,6 +26,13 @@ class Subjects:
     factors: Array  # (groups, K, K) Cholesky factors of the covariance
     group: Array  # (n,)
     spread: Array | None = None  # (n, K) multiplies the errors, where rows have weights
+
+    def take(self, chosen: Array) -> "Subjects":
+        K = self.expected.shape[1]
+        rows = (chosen[:, None] * K + np.arange(K)).ravel()
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        spread = None if self.spread is None else self.spread[chosen]
+        return Subjects(columns, self.arm[chosen], self.expected[chosen], self.factors, self.group[chosen], spread)
 
 
 class Source(ABC):
@@ -62,8 +70,8 @@ class Source(ABC):
         """Draw the subjects of one trial."""
 
     @abstractmethod
-    def population(self) -> Subjects:
-        """A large trial whose expected outcomes define the true values of means and contrasts."""
+    def population(self, variables: Collection[str]) -> Subjects:
+        """A large trial whose expected outcomes define the truth of an analysis that uses these columns."""
 
     @property
     @abstractmethod

@@ -97,7 +97,7 @@ def study(
         contrasts, by = _arms_by_visit(sources[0], parsed, by)
     question = Question(contrasts, means, by, reference, pairwise, at, mean_weights)
     if parsed is not None:
-        implied = find_truth(sources[0], parsed, question, options.get("structure"))
+        implied = find_truth(sources, parsed, question, options.get("structure"))
     elif not question.is_coefficients:
         raise OptionError("contrasts and means need a formula. Without one, the function's rows are reported.")
     if (size := replicates * len(sources) * (len(implied.targets.keys) if implied else 1)) > MAX_RESULTS:
@@ -147,6 +147,9 @@ def _arms_by_visit(source: Source, formula: Formula, by: Names | None) -> tuple[
     if source.arm_column not in formula.predictors or len(source.arms) < 2:
         return None, by
     visits = [name for name in source.visit_columns if name in formula.predictors]
+    # Beside `visit`, a formula may have `arm * week`. The contrast then changes with the week, and not with the visit.
+    terms = [{name for part in term for name in part.variables} for term in formula.terms]
+    visits.sort(key=lambda name: not any({name, source.arm_column} <= term for term in terms))
     return source.arm_column, visits[:1] if by is None else by
 
 

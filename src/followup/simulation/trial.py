@@ -1,8 +1,8 @@
 """A trial stated by its means, covariance, sample sizes and dropout."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,12 +10,11 @@ import numpy as np
 
 from followup.design.factors import Column, Factor, spelling
 from followup.design.layout import MAX_VISITS
-from followup.errors import LimitError, OptionError, check_count, listing
+from followup.errors import LimitError, OptionError, as_list, check_count, listing
 from followup.linalg import Array
 from followup.simulation.covariates import Covariate
 from followup.simulation.settings import arm_sizes, cholesky, each_arm, each_visit, number, numbers
 from followup.simulation.source import Source, Subjects
-from followup.tables.frames import as_names
 
 MAX_SITES = 100_000
 POPULATION = 2_000  # subjects an arm
@@ -132,8 +131,7 @@ class Trial(Source):
     def _schedule(self) -> dict[str, Column]:
         """The columns that depend on the visit alone: (K,) each."""
         K = self.n_visits
-        visits = [f"V{visit + 1}" for visit in range(K)] if self.visits is None else self.visits
-        visits = as_names(visits)
+        visits = [f"V{visit + 1}" for visit in range(K)] if self.visits is None else as_list(self.visits)
         if not len(visits) == len({spelling(visit) for visit in visits if isinstance(visit, Hashable)}) == K:
             raise OptionError(f"visits needs {K} different labels, one for each mean, not {listing(visits)}.")
         times = {name: each_visit(name, values, K) for name, values in self.times.items()}
@@ -143,10 +141,14 @@ class Trial(Source):
         arm = np.repeat(np.arange(len(sizes)), sizes)
         return self._assign(arm, *self._traits(rng, len(arm)))
 
-    def population(self) -> Subjects:
-        # Every arm gets the same subjects, so contrasts are exact even if the analysis leaves covariates out.
+    def population(self, variables: Collection[str]) -> Subjects:
+        # The other covariates average to nothing, but in a finite trial they would correlate with these by chance.
+        kept = {name: covariate for name, covariate in self.covariates.items() if name in variables}
+        unused = {name: replace(covariate, effect=None) for name, covariate in self.covariates.items()}
+        trial = replace(self, covariates=unused | kept)
+        # Every arm gets the same subjects, so contrasts are exact even if the analysis mistakes a covariate's form.
         n, copies = max(POPULATION, 20 * (self.sites or 0)), len(self.arms)
-        columns, shift = self._traits(np.random.default_rng(0), n, even=True)
+        columns, shift = trial._traits(np.random.default_rng(0), n, even=True)
         rows = np.tile(np.arange(shift.size), copies)
         columns = {name: column[rows] for name, column in columns.items()}
         return self._assign(np.repeat(np.arange(copies), n), columns, np.tile(shift, (copies, 1)))

@@ -1,7 +1,7 @@
 """The true values of means, contrasts and coefficients in a simulated trial."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,9 +10,10 @@ from followup.design.design import compute_outcome
 from followup.likelihood.model import build_model
 from followup.linalg import Array
 from followup.simulation.questions import Key, Question, Targets, spelled
-from followup.simulation.source import Source
+from followup.simulation.source import Source, Subjects
 
 ROUNDING = 1e-11
+MOST_COPIES, MOST_ROWS = 40, 400_000  # in a population whose arms are repeated to match an unequal allocation
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +31,34 @@ class Truth:
         return np.array([known.get(spelled(tuple(key[index] for index in columns)), np.nan) for key in keys])
 
 
-def find_truth(source: Source, formula: Formula, question: Question, structure: str | None) -> Truth:
-    """Least squares on the expected outcomes of a large trial from which nobody drops out."""
-    subjects, outcome = source.population(), source.names[1]
+def find_truth(sources: Sequence[Source], formula: Formula, question: Question, structure: str | None) -> Truth:
+    """Of trials that differ only in size. A truth that changes with their allocations counts as unknown."""
+    population = sources[0].population({*formula.predictors, *formula.outcome.variables})
+    first, *others = (
+        _truth_in(sources[0], _repeated(population, copies), formula, question, structure)
+        for copies in dict.fromkeys(_copies(population, source.sizes) for source in sources)
+    )
+    agreed = np.all([np.isclose(other.values, first.values, rtol=1e-8, atol=0) for other in others], axis=0)
+    return replace(first, values=np.where(agreed, first.values, np.nan))
+
+
+def _copies(population: Subjects, sizes: Array) -> tuple[int, ...]:
+    """How often to repeat each arm, so that its share comes nearest to that in `sizes`."""
+    present, wanted = np.bincount(population.arm), sizes / sizes.sum()
+    most = np.clip(MOST_ROWS * len(sizes) // population.expected.size, 1, MOST_COPIES)
+    ratio = wanted / present
+    copies = np.maximum(1, np.rint(np.arange(1, most + 1)[:, None] * ratio / ratio.sum())).astype(int)
+    miss = np.abs(copies * present / (copies @ present)[:, None] - wanted).max(axis=1)
+    return tuple(copies[np.argmin(miss.round(12))].tolist())
+
+
+def _repeated(population: Subjects, copies: Sequence[int]) -> Subjects:
+    return population.take(np.repeat(np.arange(len(population.arm)), np.array(copies)[population.arm]))
+
+
+def _truth_in(source: Source, subjects: Subjects, formula: Formula, question: Question, structure: str | None) -> Truth:
+    """Least squares on the expected outcomes of these subjects."""
+    outcome = source.names[1]
     noise = 1e-2 * source.errors(np.random.default_rng(0), subjects)  # a design refuses an outcome without any
 
     def with_noise(sign: int) -> Array:
