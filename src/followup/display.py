@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from html import escape
 from typing import Any
 
@@ -11,9 +11,10 @@ import pandas as pd
 
 Facts = Iterable[tuple[str, str]]
 
+ALIKE = 10  # spreads within this factor of each other are rounded alike
 _DECIMALS = {"df": 1, "statistic": 2, "rhat": 3, "ess_bulk": 0, "ess_tail": 0, "fmi": 3}
 _DECIMALS |= dict.fromkeys(["loglik", "aic", "aicc", "bic"], 2)
-_PROBABILITIES = ("p_value", "q_value", "probability", "prob_below", "prob_above")
+_PROBABILITIES = ("p_value", "q_value", "mcse_p_value", "probability", "prob_below", "prob_above")
 _ON_ONE_SCALE = ("estimate", "std_error", "mean", "sd", "median", "lower", "upper", "min", "q1", "q3", "max")
 
 
@@ -46,7 +47,7 @@ def format_table(table: pd.DataFrame) -> pd.DataFrame:
         elif name in _DECIMALS:
             cells = ["" if math.isnan(value) else f"{value:z.{_DECIMALS[str(name)]}f}" for value in column]
         elif name in _ON_ONE_SCALE and spread is not None:
-            cells = [format_numbers([x], s)[0] for x, s in zip(column, _common_scale(spread), strict=True)]
+            cells = [format_numbers([x], s)[0] for x, s in zip(column, shared_spreads(spread), strict=True)]
         elif all(float(f"{x:.9g}") == x or math.isnan(x) for x in column):
             cells = ["" if math.isnan(x) else f"{x:.9g}" for x in column]  # labels such as week 0.5
         else:
@@ -59,10 +60,11 @@ def _is_float(table: pd.DataFrame, name: str) -> bool:
     return list(table.columns).count(name) == 1 and table[name].dtype.kind == "f"
 
 
-def _common_scale(spread: pd.Series) -> Sequence[float]:
-    """One rounding for all rows where their spreads are alike, so that the decimal points line up."""
-    positive = spread[spread > 0]
-    return [positive.min()] * len(spread) if positive.max() <= 100 * positive.min() else spread.tolist()
+def shared_spreads(spreads: Iterable[float]) -> list[float]:
+    """The spread to round each row by: the smallest, so that decimal points line up, unless rows differ too much."""
+    each = list(spreads)
+    positive = [spread for spread in each if spread > 0]
+    return [min(positive)] * len(each) if positive and max(positive) <= ALIKE * min(positive) else each
 
 
 def printable(text: Any) -> str:

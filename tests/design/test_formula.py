@@ -149,6 +149,11 @@ def test_mistakes_are_explained(formula, message):
         fu.fit(formula, DATA)
 
 
+def test_swapped_arguments_are_explained():
+    with pytest.raises(fu.OptionError, match="formula comes first"):
+        fu.fit(DATA, FORMULA)
+
+
 def texts(words, joints, calls):
     """Mostly well-formed text, with stray pieces mixed in."""
     word = st.sampled_from(words)

@@ -115,7 +115,10 @@ def _mask(tokens: list[Token]) -> tuple[str, list[Any]]:
         elif token["name"] or token["quoted"]:
             part = _expression([token])
         elif token[0] == "|":
-            raise FormulaError(f"Random effects such as (1 | id) are written as a covariance term, as in {EXAMPLE}.")
+            raise FormulaError(
+                "Random effects are written as a covariance term: cs(visit | id) for (1 | id), rs(time | id) for "
+                "(time | id), or us(visit | id) for any covariance."
+            )
         elif token[0].isdigit() or token[0] in ("+", "-", "*", "/", ":", "^", "**", "(", ")", "%in%"):
             pieces.append(token[0].lstrip("0") or "0")
             start = end

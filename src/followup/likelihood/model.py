@@ -57,6 +57,8 @@ def prepare(
     """From a formula and a table, or from y and X. `structure` takes the place of the formula's own."""
     if formula is None or data is None:
         raise OptionError("Give a formula and a table, or the arrays y and X.")
+    if isinstance(data, str):
+        raise OptionError("The formula comes first, and then the table. To read a file, use followup.read(path).")
     if not isinstance(formula, str):
         formula, data = arrays_as_table(formula, data, terms, find_structure(structure or "us").name)
     elif terms is not None:

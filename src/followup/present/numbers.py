@@ -18,13 +18,6 @@ def rounded(values: Iterable[float], spread: float) -> list[str]:
     return [signed(text) or EMPTY for text in format_numbers(values, spread, digits=2)]
 
 
-def shared_spreads(spreads: Iterable[float]) -> list[float]:
-    """The spread to round each row by: the smallest, unless the rows differ too much in size."""
-    each = list(spreads)
-    positive = [spread for spread in each if spread > 0]
-    return [min(positive)] * len(each) if positive and max(positive) <= 10 * min(positive) else each
-
-
 def short(value: float, digits: int = 4) -> str:
     """A few significant digits, and every digit before the point."""
     text = f"{value:.0f}" if 10**digits <= abs(value) < 1e13 else f"{value + 0.0:.{digits}g}"

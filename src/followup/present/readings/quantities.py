@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from followup.design.expressions import Expression
+from followup.display import shared_spreads
 from followup.present import numbers
 from followup.present.wording import Wording
 
@@ -45,7 +46,7 @@ class Quantity:
     ) -> "list[Quantity]":
         """Rounded alike, as the rows of the table are."""
         found = [cls.of_row(row, level, draws, source) for row in table.to_dict("records")]
-        spreads = numbers.shared_spreads(each.spread for each in found)
+        spreads = shared_spreads(each.spread for each in found)
         return [replace(each, spread=spread, qualifier=qualifier) for each, spread in zip(found, spreads, strict=True)]
 
     @property

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from followup.display import format_table
+from followup.display import format_table, shared_spreads
 from followup.present import numbers
 from followup.present.reports.document import Table
 from followup.present.wording import Wording
@@ -55,7 +55,7 @@ def tabulate(
     shown = frame.head(MOST_ROWS)
     text = format_table(shown)
     spread = next((name for name in ("std_error", "sd") if interval and name in shown.columns), None)
-    spreads = [] if spread is None else numbers.shared_spreads(shown[spread])  # as in the sentences
+    spreads = [] if spread is None else shared_spreads(shown[spread])  # as in the sentences
     columns: list[tuple[str, list[str], bool]] = []
     for place, (name, values) in enumerate(shown.items()):
         name, cells = str(name), text.iloc[:, place].tolist()
