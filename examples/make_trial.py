@@ -22,7 +22,7 @@ TRIAL = fu.Trial(
     },
     sites=6,
     site_sd=1.0,
-    dropout=fu.Dropout(0.22, previous=0.8, gaps=0.02),
+    dropout=fu.Dropout(0.215, previous=0.8, gaps=0.02),
     outcome="change",
 )
 

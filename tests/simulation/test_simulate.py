@@ -155,3 +155,11 @@ def test_impossible_trials_are_refused(change, message):
 
 def test_the_shipped_example_is_what_its_script_makes():
     assert (EXAMPLES / "trial.csv").read_text() == runpy.run_path(EXAMPLES / "make_trial.py")["csv_text"]()
+
+
+def test_the_dropout_rate_holds_over_trials_with_few_sites():
+    dropout = fu.Dropout(0.3, previous=1.5)
+    trial = fu.Trial(means=[0, 0, 0], sd=1, correlation=0.5, n=60, sites=4, site_sd=1.5, dropout=dropout)
+    rng = np.random.default_rng(1)
+    rates = [np.isnan(trial.draw(rng)["y"][2::3]).mean() for _ in range(4000)]
+    assert abs(np.mean(rates) - 0.3) < 0.005 + 4 * np.std(rates) / np.sqrt(len(rates))

@@ -73,6 +73,10 @@ class Source(ABC):
     def population(self, variables: Collection[str]) -> Subjects:
         """A large trial whose expected outcomes define the truth of an analysis that uses these columns."""
 
+    def across_trials(self, rng: np.random.Generator, sizes: Array) -> Subjects:
+        """Subjects as if each came from another trial, so that they share no chance effect."""
+        return self.enrol(rng, sizes)
+
     @property
     @abstractmethod
     def n_visits(self) -> int: ...
@@ -84,7 +88,7 @@ class Source(ABC):
             return at_random(dropout, self.arms, self.n_visits)
         rng = np.random.default_rng(0)
         sizes = np.ceil(CALIBRATION_SUBJECTS * self.sizes / self.sizes.sum()).astype(int)
-        subjects = self.enrol(rng, sizes)
+        subjects = self.across_trials(rng, sizes)
         return calibrate(dropout, self.arms, subjects.expected + self.errors(rng, subjects), subjects.arm, rng)
 
     def check_errors_and_dropout(self) -> None:

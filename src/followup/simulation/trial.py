@@ -141,6 +141,12 @@ class Trial(Source):
         arm = np.repeat(np.arange(len(sizes)), sizes)
         return self._assign(arm, *self._traits(rng, len(arm)))
 
+    def across_trials(self, rng: np.random.Generator, sizes: Array) -> Subjects:
+        subjects = replace(self, site_sd=0).enrol(rng, sizes)
+        if not self.site_sd:
+            return subjects
+        return replace(subjects, expected=subjects.expected + rng.normal(0, self.site_sd, (sizes.sum(), 1)))
+
     def population(self, variables: Collection[str]) -> Subjects:
         # The other covariates average to nothing, but in a finite trial they would correlate with these by chance.
         kept = {name: covariate for name, covariate in self.covariates.items() if name in variables}
