@@ -28,7 +28,7 @@ def visible_texts(figure):
     texts = list(figure.texts)
     for legend in figure.legends:
         texts += [legend.get_title(), *legend.get_texts()]
-    for axes in [*figure.axes, *(child for axes in figure.axes for child in axes.child_axes)]:
+    for axes in [*figure.axes, *(child for parent in figure.axes for child in parent.child_axes)]:
         texts += [axes.title, *axes.texts]
         for axis in (axes.xaxis, axes.yaxis):
             low, high = np.sort(axis.get_view_interval())

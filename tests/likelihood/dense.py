@@ -16,6 +16,8 @@ def stacked(fit, theta=None):
 
 def loglik(fit, theta=None):
     X, y, V, _ = stacked(fit, theta)
+    if np.linalg.eigvalsh(V)[0] <= 0:
+        return -np.inf
     W = np.linalg.inv(V)
     residuals = y - X @ np.linalg.solve(X.T @ W @ X, X.T @ W @ y)
     deviance = len(y) * np.log(2 * np.pi) + np.linalg.slogdet(V)[1] + residuals @ W @ residuals

@@ -265,3 +265,15 @@ def test_labelled_weights_are_matched_by_label():
     weights["base"] = 1
     for statement in (weights, weights.to_frame().T, {"base": 1}):
         assert_same(FIT.test(statement), FIT.coefficients().iloc[[1]])
+
+
+@pytest.mark.parametrize("weights", ["equal", "proportional", "counterfactual"])
+@pytest.mark.parametrize("term", ["us(visit | id)", "us(week | id)", "sp_exp(week | id)"])
+def test_the_week_follows_the_visit_in_means(term, weights):
+    with pytest.warns(fu.FollowupWarning, match="Not estimated"):
+        fit = fu.fit(f"y ~ visit + arm * week + {term}", DATA)
+    cells = DATA.drop_duplicates(["arm", "visit"]).sort_values(["visit", "arm"])
+    expected = fit.predict(cells)
+    for time in ("visit", "week"):
+        assert_same(fit.means("arm", by=time, weights=weights), expected)
+    assert_same(fit.means("arm", at={"visit": "V4"}, weights=weights), expected.tail(3))

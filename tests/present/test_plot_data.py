@@ -43,6 +43,7 @@ def test_histogram_counts_each_arm_on_the_same_bins(trial):
 
 @given(st.lists(st.floats(-1e12, 1e12) | st.integers(-5, 5), min_size=1, max_size=40), st.none() | st.integers(1, 9))
 @example([1e20, 1e20], 3)
+@example([3.0, 1e-308, 0, 0, 0], None)
 def test_histogram_loses_no_value(values, bins):
     counts = (
         fu.plot.histogram({"y": np.array(values, dtype=float)}, "y", bins=bins).axes[0].patches[0].get_data().values

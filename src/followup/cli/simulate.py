@@ -127,9 +127,7 @@ class ByImputation:
     estimands: Mapping[str, Any]
 
     def __call__(self, data: "pd.DataFrame", seed: int) -> "pd.DataFrame":
-        from followup.design.factors import spelling
         from followup.dropout import impute
-        from followup.tables.frames import as_names
 
         options = dict(self.impute)
         if options.get("method", "bayes") == "bayes":
@@ -137,15 +135,7 @@ class ByImputation:
         elif options.get("resampling") == "bootstrap":
             options["seed"] = seed
         imputed = impute(data=data, progress=False, **options)
-        at = dict(self.estimands.get("at", {}))
-        visits = at.pop(imputed.visit, None)  # each visit has an analysis of its own, so its rows are picked
-        summarize = getattr(imputed.analyze(**self.analyze), self.table)
-        table = summarize(**{**self.estimands, "at": at or None}).loc[:, :"df"]
-        if visits is None:
-            return table
-        if imputed.visit not in table:
-            raise OptionError(f"After imputation, at can choose visits only if by holds {imputed.visit!r}.")
-        return table[table[imputed.visit].map(spelling).isin(map(spelling, as_names(visits)))]
+        return getattr(imputed.analyze(**self.analyze), self.table)(**self.estimands).loc[:, :"df"]
 
     def __str__(self) -> str:
         impute, analyze = (", ".join(f"{k}={v!r}" for k, v in each.items()) for each in (self.impute, self.analyze))

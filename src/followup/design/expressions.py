@@ -69,6 +69,14 @@ FIXED: dict[str, Callable[..., Any]] = {
     "contr_treatment": lambda base: base,
 }
 
+# For turning a transformed outcome back into its column.
+INVERSES: dict[str | None, Callable[..., Any]] = {
+    "log": np.exp,
+    "log1p": np.expm1,
+    "log2": np.exp2,
+    "log10": partial(np.power, 10.0),
+}
+
 
 @dataclass(frozen=True)
 class Text:

@@ -52,6 +52,10 @@ def is_missing(column: Column) -> Array:
     return column.codes < 0 if isinstance(column, Factor) else np.isnan(column)
 
 
+def codes_or_numbers(column: Column) -> Array:
+    return column.codes if isinstance(column, Factor) else column
+
+
 def plain(value: Any) -> Any:
     """A label as a Python value, with 4.0 as 4."""
     value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value

@@ -10,8 +10,9 @@ import numpy as np
 
 from followup.design.coding import Term
 from followup.design.design import Design
-from followup.design.factors import Column, Factor, as_factor, find_level, plain
+from followup.design.factors import Column, Factor, as_factor, codes_or_numbers, find_level, plain
 from followup.design.patterns import sort_into_patterns
+from followup.design.schedule import Ties, find_ties
 from followup.errors import LimitError, OptionError, as_list, check_choice, suggestion
 from followup.linalg import Array
 
@@ -43,15 +44,13 @@ def reference_grid(design: Design, names: Sequence[str], weights: str, at: Mappi
     if not isinstance(at, Mapping | None):
         raise OptionError('at takes a mapping of columns to values, such as at={"baseline": 20}.')
     predictors = design.formula.predictors
-    term = design.formula.covariance
     for name in [*names, *(at or {})]:
         if name not in predictors:
             raise OptionError(f"The mean does not depend on {name!r}. {suggestion(name, predictors)}")
     if len(set(names)) < len(names):
         raise OptionError("A variable cannot stand twice among the variables and `by`.")
-    stated = {name: _stated_values(design, name, values) for name, values in (at or {}).items()}
-    if term and term.visit in predictors and weights != "proportional" and _is_schedule(design):
-        stated.setdefault(term.visit, _distinct_values(design.columns[term.visit]))  # visits count alike
+    stated = _stated(design, weights, at)
+    ties = find_ties(design, [*names, *(at or {})], stated)
     chosen = {name: stated[name] if name in stated else _focal_values(design, name) for name in names}
     size = prod(map(len, chosen.values()))
     if size > MAX_GRID_CELLS:
@@ -59,10 +58,30 @@ def reference_grid(design: Design, names: Sequence[str], weights: str, at: Mappi
     L = np.empty((size, design.model.size))
     cells = _cross(chosen)
     for member in design.model.terms:
-        others = [name for name in member.variables if name not in chosen]
-        population = _population(design, others, weights, stated)
-        _average(member, {name: cells[name] for name in member.variables if name in chosen}, population, L)
+        own = ties if ties and set(ties.followers) & set(member.variables) else None
+        needed = (
+            [name for name in dict.fromkeys([*member.variables, own.leader]) if name not in own.followers]
+            if own
+            else member.variables
+        )
+        population = _population(design, [name for name in needed if name not in chosen], weights, stated)
+        _average(member, {name: cells[name] for name in needed if name in chosen}, population, own, L)
     return Grid(chosen, L)
+
+
+def followers(design: Design, names: Sequence[str], weights: str, at: Mapping[str, Any] | None) -> list[str]:
+    """The predictors that take their value from the visit in such a grid, and so are neither held nor averaged."""
+    ties = find_ties(design, [*names, *(at or {})], _stated(design, weights, at))
+    return ties.followers if ties else []
+
+
+def _stated(design: Design, weights: str, at: Mapping[str, Any] | None) -> dict[str, Column]:
+    """The variables whose values are listed and count alike: those of `at`, and the visit."""
+    stated = {name: _stated_values(design, name, values) for name, values in (at or {}).items()}
+    term = design.formula.covariance
+    if term and term.visit in design.formula.predictors and weights != "proportional" and _is_schedule(design):
+        stated.setdefault(term.visit, _distinct_values(design.columns[term.visit]))
+    return stated
 
 
 def _is_schedule(design: Design) -> bool:
@@ -71,7 +90,7 @@ def _is_schedule(design: Design) -> bool:
     return not design.continuous or (term is not None and term.visit in design.formula.labelled)
 
 
-def _average(term: Term, cells: Mapping[str, Column], population: Population, L: Array) -> None:
+def _average(term: Term, cells: Mapping[str, Column], population: Population, ties: Ties | None, L: Array) -> None:
     """Fill the term's columns of L. A term depends only on its own variables, so no full grid is ever built."""
     people, share = population
     total = len(L) if cells else 1
@@ -81,6 +100,8 @@ def _average(term: Term, cells: Mapping[str, Column], population: Population, L:
         cell, person = np.divmod(np.arange(count * len(share)), len(share))
         table = {name: column[start + cell] for name, column in cells.items()}
         table |= {name: column[person] for name, column in people.items()}
+        if ties is not None:
+            table |= ties.follow(table[ties.leader])
         values = {feature: feature.compute(table) for feature in term.features}
         for block in term.blocks:
             matrix = block.matrix(values, len(cell))
@@ -109,7 +130,7 @@ def _population(design: Design, names: Sequence[str], weights: str, stated: Mapp
         if weights == "counterfactual":  # a subject counts once, however many visits were observed
             observed = design.layout.observed
             share /= observed.sum(axis=1)[design.layout.cells // observed.shape[1]]
-        order, bounds = sort_into_patterns(*(c.codes if isinstance(c, Factor) else c for c in sampled.values()))
+        order, bounds = sort_into_patterns(*map(codes_or_numbers, sampled.values()))
         sampled = {name: column[order[bounds[:-1]]] for name, column in sampled.items()}
         share = np.add.reduceat(share[order], bounds[:-1])
     size = prod(map(len, crossed.values()))

@@ -11,7 +11,7 @@ import pandas as pd
 from followup.design import Design, Estimands, Exclusions, estimands
 from followup.design.estimands import Names
 from followup.design.factors import find_level
-from followup.dropout.analyzers import FormulaAnalyzer, stack
+from followup.dropout.analyzers import FormulaAnalyzer
 from followup.dropout.custom import FunctionAnalyzer
 from followup.dropout.pooling import DF_RULES, Pooling, Replicates
 from followup.dropout.printing import Printed
@@ -197,15 +197,6 @@ class Analysis(Printed):
         elif by is None and time and time[0] not in focal:
             strata = [time[0]]
         make: Callable[[Design], Estimands] = partial(build, variable=focal, by=strata, at=at, **options)
-        split = strata + focal * (build is estimands.means)
-        if time and time[0] in split and isinstance(at, Mapping | None):
-            at = dict(at or {})
-            if tied := {
-                name: values for name, values in analyzer.schedule.items() if name not in (*split, *focal, *at)
-            }:
-                visits = _places(time[0], at[time[0]], time[1]) if time[0] in at else visits
-                cells = [at | {name: values[k] for name, values in [time, *tied.items()]} for k in visits]
-                make = partial(_at_each, make, cells)
         # A term that lacks the compared variable cancels from a contrast, however the others are averaged.
         averaged = any(
             set(term.variables) - {*focal, *strata} and (build is estimands.means or set(term.variables) & set(focal))
@@ -223,8 +214,3 @@ def _places(name: str, chosen: Any, visits: Sequence[Any]) -> list[int]:
     if not (places := [find_level(visit, visits, name) for visit in as_list(chosen)]):
         raise OptionError(f"at gives no value for {name}.")
     return places
-
-
-def _at_each(make: Any, cells: Sequence[Mapping[str, Any]], design: Design) -> Estimands:
-    """Visit by visit, so that a column such as the week has that visit's value, and not its mean over the visits."""
-    return stack([make(design, at=at) for at in cells])

@@ -8,7 +8,7 @@ import numpy as np
 
 from followup.design import Formula, Inputs
 from followup.design.design import compute_outcome
-from followup.design.expressions import Expression
+from followup.design.expressions import INVERSES, Expression
 from followup.design.factors import Column
 from followup.dropout.trial import Trial
 from followup.errors import DataError, FormulaError
@@ -16,18 +16,16 @@ from followup.linalg import Array
 
 Transform = Callable[[Array], Array]
 
-_INVERSES: dict[str | None, Transform] = {"log": np.exp, "log1p": np.expm1, "log2": np.exp2, "log10": lambda y: 10**y}
-
 
 def raw_outcome(trial: Trial, completed: Array) -> Array | None:
     """The values (..., n, K) of the column that the model's outcome was computed from, if they can be recovered."""
     outcome = trial.given.formula.outcome
     if outcome.is_column:
         return completed
-    if outcome.function not in _INVERSES:
+    if outcome.function not in INVERSES:
         return None
     observed = np.asarray(trial.given.columns[outcome.variables[0]])[trial.rows.of_cell()]
-    return np.where(trial.missing, _INVERSES[outcome.function](completed), observed)
+    return np.where(trial.missing, INVERSES[outcome.function](completed), observed)
 
 
 def find_transform(trial: Trial, given: Inputs) -> Transform | None:
@@ -36,7 +34,7 @@ def find_transform(trial: Trial, given: Inputs) -> Transform | None:
     if _meaning(imputed) == _meaning(wanted):
         return None
     source = imputed.variables[0]
-    if source not in wanted.variables or not (imputed.is_column or imputed.function in _INVERSES):
+    if source not in wanted.variables or not (imputed.is_column or imputed.function in INVERSES):
         raise FormulaError(
             f"The analysis is of {wanted.name}, which cannot be computed from the imputed {imputed.name}. "
             f"Analyze {imputed.name}, or impute {wanted.name}."

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from followup.design import Design, Estimands, estimands
-from followup.design.factors import Factor, as_factor, find_level, plain
+from followup.design.factors import Factor, as_factor, codes_or_numbers, find_level, plain
+from followup.design.schedule import follows, time_variables
 from followup.errors import OptionError, as_list, suggestion
-from followup.linalg import Array
 from followup.present.comparison import Comparison
 
 FEW_ARMS = 6
@@ -88,7 +88,7 @@ def coding_notes(design: Design, arm: str) -> list[str]:
     """Groups that a file codes as 1, 2, 3 are fitted as a slope, and their contrasts look no different."""
     if arm not in design.columns or _is_categorical(design, arm) or not is_subject_level(design, arm):
         return []
-    values = np.unique(_numbers(design, arm))
+    values = np.unique(codes_or_numbers(design.columns[arm]))
     if not 2 < len(values) <= FEW_ARMS or (np.diff(values) != 1).any():
         return []
     return [
@@ -109,33 +109,19 @@ def is_averaged(design: Design, name: str) -> bool:
     return _is_categorical(design, name) or (term is not None and name == term.visit and not design.continuous)
 
 
-def time_variables(design: Design) -> list[str]:
-    """The predictors that are the visit or follow from it, the visit first."""
-    term, layout = design.formula.covariance, design.layout
-    if term is None or len(layout.visits) < 2:
-        return []
-    visit = layout.cells % len(layout.visits)
-    found = [
-        name
-        for name in design.formula.predictors
-        if name == term.visit or (_follows(design, name, visit) and np.ptp(_numbers(design, name)) > 0)
-    ]
-    return sorted(found, key=lambda name: name != term.visit)
-
-
 def pick_time(times: Sequence[str], named: Sequence[str]) -> str | None:
     """Of several variables that mark the visit, the first that is `named`, and otherwise the first."""
     return next((name for name in [*named, *times] if name in times), None)
 
 
 def is_subject_level(design: Design, name: str) -> bool:
-    return _follows(design, name, design.layout.cells // len(design.layout.visits))
+    return follows(design, name, design.layout.cells // len(design.layout.visits))
 
 
 def _could_be_arm(design: Design, name: str, times: Sequence[str]) -> bool:
     if name in times or not set(times) & set(partners(design, name)):
         return False
-    return is_subject_level(design, name) and 2 <= len(np.unique(_numbers(design, name))) <= FEW_ARMS
+    return is_subject_level(design, name) and 2 <= len(np.unique(codes_or_numbers(design.columns[name]))) <= FEW_ARMS
 
 
 def _as_number(reference: Any, arm: str) -> float:
@@ -149,21 +135,9 @@ def _is_categorical(design: Design, name: str) -> bool:
     return isinstance(design.columns[name], Factor) or name in design.formula.labelled
 
 
-def _numbers(design: Design, name: str) -> Array:
-    column = design.columns[name]
-    return column.codes if isinstance(column, Factor) else column
-
-
-def _follows(design: Design, name: str, key: Array) -> bool:
-    values = _numbers(design, name)
-    seen = np.empty(key.max() + 1, dtype=values.dtype)
-    seen[key] = values
-    return bool((seen[key] == values).all())
-
-
 def _some_values(design: Design, name: str, is_time: bool) -> list[float]:
     """Round values near the quartiles, for a number with too many values to list; otherwise none."""
-    values = _numbers(design, name)
+    values = codes_or_numbers(design.columns[name])
     scheduled = is_time and not design.layout.own_times and len(design.layout.visits) <= 2 * FEW_VALUES
     if _is_categorical(design, name) or scheduled or len(np.unique(values)) <= FEW_VALUES:
         return []

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from followup.errors import OptionError, check_level
+from followup.errors import OptionError, as_list, check_level
 from followup.likelihood.result import Fit
 from followup.present.comparison import Comparison
 from followup.present.estimates import Estimator
@@ -14,7 +14,6 @@ from followup.present.readings.models import ModelReader, ModelsReader
 from followup.present.readings.simulations import ManyReader, StudyReader
 from followup.present.wording import Labels, Units, wording_for_models
 from followup.tables import as_frame
-from followup.tables.frames import as_names
 
 # By name, so that telling a result's kind imports none of the packages that make the others.
 _KINDS = {
@@ -49,7 +48,7 @@ class Request:
     def readers(self, result: Any) -> list[Any]:
         check_level(self.level)
         found = sort_results(result)
-        statements = as_names(self.probabilities or ())
+        statements = as_list(self.probabilities or ())
         if statements and all(isinstance(each, Fit) for each in found["model"]):
             raise OptionError("probabilities needs a posterior. A fit has tests instead: see its method test.")
         inputs = [each.design.inputs for each in found["model"]]
@@ -88,7 +87,7 @@ class Request:
     def _check_agrees(self, imputed: Any) -> None:
         own = {"arm": imputed.arm, "by": imputed.visit, "reference": imputed.reference}
         for name, value in own.items():
-            if (given := getattr(self, name)) is not None and list(map(str, as_names(given))) != [str(value)]:
+            if (given := getattr(self, name)) is not None and list(map(str, as_list(given))) != [str(value)]:
                 raise OptionError(f"The imputation has {name} {value!r}, and is read with that. Leave {name} out.")
 
     def _table_reader(self, table: Any) -> Any:
@@ -97,7 +96,7 @@ class Request:
             return ManyReader(frame, self.level)
         if {"lower", "upper"} <= set(frame.columns) and {"std_error", "mcse"} & set(frame.columns):
             raise OptionError("This is a table of results. Give the result that it came from, or several in a list.")
-        groups = [name for given in (self.arm, self.by) if given is not None for name in as_names(given)]
+        groups = [name for given in (self.arm, self.by) if given is not None for name in as_list(given)]
         return DataReader.of(frame, list(dict.fromkeys(groups)), self.labels, self.units)
 
 

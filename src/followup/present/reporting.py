@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from followup.errors import OptionError
+from followup.errors import OptionError, as_list
 from followup.linalg import one_blas_thread
 from followup.present.comparison import Comparison
 from followup.present.estimates import quietly
@@ -16,7 +16,6 @@ from followup.present.reports.assembly import assemble
 from followup.present.reports.origins import find_origins
 from followup.present.wording import Labels, Units
 from followup.tables import check_path, write_whole
-from followup.tables.frames import as_names
 from followup.tables.writing import FilePath
 
 _FORMATS = {".html": rendering.as_html, ".htm": rendering.as_html, ".pdf": rendering.as_pdf}
@@ -83,7 +82,7 @@ def report(
     asked = Comparison(pairwise, weights, at, alternative, adjust, family)
     request = Request(arm, by, reference, level, labels, units, probabilities, asked)
     with quietly():
-        content, subject = assemble(result, request, tables or {}, as_names(notes))
+        content, subject = assemble(result, request, tables or {}, as_list(notes))
         content.provenance += provenance.describe(
             origins, request, command, Path(path).name, title, bool(tables or notes)
         )

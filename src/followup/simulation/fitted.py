@@ -1,13 +1,14 @@
 """Trials drawn from a fitted model, with the covariates of its own subjects."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from followup.design.design import Design
+from followup.design.expressions import INVERSES
 from followup.design.factors import Column, Factor, as_factor, is_missing
 from followup.design.inputs import check_one_level_a_subject
 from followup.design.newdata import design_matrix
@@ -16,13 +17,6 @@ from followup.likelihood.result import Fit
 from followup.linalg import Array, restrict
 from followup.simulation.settings import arm_sizes, number
 from followup.simulation.source import Source, Subjects
-
-_INVERSES: dict[str | None, Callable[[Array], Array]] = {
-    "log": np.exp,
-    "log1p": np.expm1,
-    "log2": np.exp2,
-    "log10": partial(np.power, 10.0),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +44,7 @@ class FittedTrial(Source):
         if not isinstance(self.coefficients, Mapping):
             raise OptionError('coefficients maps terms to values, as {"arm[T.active]": 0}.')
         outcome = self.fit.design.formula.outcome
-        if not outcome.is_column and outcome.function not in _INVERSES:
+        if not outcome.is_column and outcome.function not in INVERSES:
             raise OptionError(f"{outcome.name} cannot be turned back into a column. Compute it first, and fit that.")
         if self.dropout is not None and self.n_visits > 1:
             self.fit.design.layout.require_order("Dropout")
@@ -106,7 +100,7 @@ class FittedTrial(Source):
 
     def to_outcome(self, y: Array) -> Array:
         outcome = self.fit.design.formula.outcome
-        return y if outcome.is_column else _INVERSES[outcome.function](y)
+        return y if outcome.is_column else INVERSES[outcome.function](y)
 
     def _beta(self) -> Array:
         design, beta = self.fit.design, self.fit.beta.copy()

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from followup.errors import DataError, listing, suggestion
+from followup.errors import DataError, as_list, listing, suggestion
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -60,16 +60,11 @@ def plain_integers(column: pd.Series) -> pd.Series:
     return column.astype(object).map(str, na_action="ignore").where(column.notna())
 
 
-def as_names(names: Any) -> list[Any]:
-    """One column name or several, as a list."""
-    return [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
-
-
 def require_columns(frame: pd.DataFrame, names: Iterable[Any]) -> None:
     """Refuse a name that the table lacks, offering the nearest one, or that it holds twice."""
     columns = frame.columns.tolist()
     counts = Counter(columns)
-    for name in as_names(names):
+    for name in as_list(names):
         if not isinstance(name, Hashable) or not counts[name]:
             raise DataError(f"The data have no column {name!r}. {suggestion(name, columns)}")
         if counts[name] > 1:

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from followup.errors import DataError, FollowupError, LimitError, import_extra, listing, suggestion
+from followup.errors import DataError, FollowupError, LimitError, as_list, import_extra, listing, suggestion
 from followup.tables.cells import tidy
 from followup.tables.delimited import read_delimited
-from followup.tables.frames import as_names, plain_integers
+from followup.tables.frames import plain_integers
 from followup.tables.labelled import read_sas, read_spss, read_stata, read_transport
 from followup.tables.options import Options
 from followup.tables.r_files import read_r
@@ -82,7 +82,7 @@ def read(
     """
     if not isinstance(path, str | PathLike):
         raise DataError(f"path must be the name of a file, not {type(path).__name__}.")
-    markers, verbatim = (() if given is None else tuple(as_names(given)) for given in (missing, text))
+    markers, verbatim = (() if given is None else tuple(as_list(given)) for given in (missing, text))
     options = Options(sheet, object, encoding, delimiter, decimal, header, rows, markers, verbatim, value_labels)
     file = Path(path).expanduser()
     stored = _load(file)

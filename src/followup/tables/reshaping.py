@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from followup.errors import DataError, OptionError, listing
-from followup.tables.frames import as_frame, as_names, require_columns
+from followup.errors import DataError, OptionError, as_list, listing
+from followup.tables.frames import as_frame, require_columns
 
 _NUMBER = re.compile(r"([0-9]+(?:\.[0-9]+)?)")
 
@@ -32,8 +32,8 @@ def to_long(
     with a missing outcome, and all other columns are repeated at each visit.
     """
     frame = as_frame(wide)
-    columns = as_names(columns)
-    times = None if times is None else [_plain(time) for time in as_names(times)]
+    columns = as_list(columns)
+    times = None if times is None else [_plain(time) for time in as_list(times)]
     if not columns:
         raise OptionError("columns must list the outcome's column at each visit, such as ['Week1', 'Week4'].")
     require_columns(frame, columns)

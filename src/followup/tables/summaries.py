@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from followup.errors import DataError, FollowupWarning, listing
-from followup.tables.frames import as_frame, as_names, look_of, require_columns
+from followup.errors import DataError, FollowupWarning, as_list, listing
+from followup.tables.frames import as_frame, look_of, require_columns
 
 _STATISTICS = ["n", "missing", "min", "q1", "median", "q3", "max", "mean", "sd"]
 _MEASUREMENT = r"[<>(+-]? ?[0-9]*[.,]?[0-9]+(?:[eE][+-]?[0-9]+)? ?[%)-]?"  # also <5, (3.2) and 12%
@@ -24,12 +24,12 @@ def describe(data: Any, columns: Any = None, *, by: Any = None) -> pd.DataFrame:
     its counts alone, and a warning names the cell.
     """
     frame = as_frame(data)
-    groups = [] if by is None else list(dict.fromkeys(as_names(by)))
+    groups = [] if by is None else list(dict.fromkeys(as_list(by)))
     require_columns(frame, groups)
     for name in groups:
         if fault := _twin_labels(frame[name]):
             raise DataError(fault)
-    names = _measurements(frame, groups) if columns is None else as_names(columns)
+    names = _measurements(frame, groups) if columns is None else as_list(columns)
     require_columns(frame, names)
     if not names:
         raise DataError("There is no column of numbers to describe. Name a column to see why it holds none.")

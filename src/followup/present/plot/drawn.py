@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from followup.bayes.diagnostics import diagnose
-from followup.errors import OptionError, suggestion
+from followup.errors import OptionError, as_list, suggestion
 from followup.linalg import Array
 from followup.present.plot.estimates import draws_name, is_posterior
 from followup.present.plot.sheet import Sheet
-from followup.tables.frames import as_names
 
 MAX_BY_DEFAULT = 12
 Chosen = str | Iterable[str] | None
@@ -66,7 +65,7 @@ def choose(source: Any, names: Chosen) -> Drawn:
 
 
 def _of_mapping(source: Mapping[str, Any], names: Chosen) -> Drawn:
-    chosen = list(source) if names is None else as_names(names)
+    chosen = list(source) if names is None else as_list(names)
     for name in chosen or [""]:
         if name not in source:
             raise OptionError(f"There are no draws named {name!r}. {suggestion(name, source)}")

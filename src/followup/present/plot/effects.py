@@ -6,9 +6,10 @@ from typing import Any
 import pandas as pd
 
 from followup.design.estimands import Names
-from followup.errors import OptionError
+from followup.design.schedule import time_variables
+from followup.errors import OptionError, as_list
 from followup.present.comparison import qualifier
-from followup.present.focus import pick_time, time_variables
+from followup.present.focus import pick_time
 from followup.present.plot import estimates, marks
 from followup.present.plot.series import Effects, draw_effects
 from followup.present.plot.sheet import Chart
@@ -16,7 +17,6 @@ from followup.present.plot.sources import design_of
 from followup.present.plot.style import styled
 from followup.present.plot.words import Words
 from followup.present.wording import Labels, Units
-from followup.tables.frames import as_names
 
 
 class Request:
@@ -32,10 +32,10 @@ class Request:
             self.time, self.in_order = result.imputed.visit if result.kind == "ancova" else time and time[0], True
             variable, self.outcome = variable or result.imputed.arm, result.results[0].design.formula.outcome.name
             if result.kind == "ancova":  # its tables always hold each visit, last
-                by = [*(name for name in as_names(by or []) if name != self.time), self.time]
+                by = [*(name for name in as_list(by or []) if name != self.time), self.time]
         else:
             design = design_of(result, "This figure")
-            named, inputs = [*as_names(variable), *as_names(by)], design.inputs
+            named, inputs = [*as_list(variable), *as_list(by)], design.inputs
             self.time, self.in_order = pick_time(time_variables(design), named), design.layout.order_known
             self.outcome = design.formula.outcome.name
             is_visit = design.formula.covariance is not None and self.time == design.formula.covariance.visit
@@ -43,8 +43,8 @@ class Request:
                 self.at = {self.time: result.model.schedule()[0]}
         if not variable:
             raise OptionError('Name the variable whose levels to compare, such as "arm".')
-        self.focal = as_names(variable)
-        self.by = as_names(by) if by is not None else [self.time] if self.time and self.time not in self.focal else []
+        self.focal = as_list(variable)
+        self.by = as_list(by) if by is not None else [self.time] if self.time and self.time not in self.focal else []
         self.words = Words.of_model(inputs, labels, units)
 
     def options(self, given: dict[str, Any]) -> dict[str, Any]:

@@ -52,7 +52,7 @@ def bin_edges(values: Array, panels: int = 1) -> Array:
     if high - low <= 1e-12 * abs(high):
         return np.array([low, high]) + np.array([-1, 1]) * max(0.5, 1e-3 * abs(high))
     size = max(1, len(values) / panels)
-    wanted = (high - low) * size ** (1 / 3) / (2 * (third - first)) if third > first else 0
+    wanted = (high - low) * size ** (1 / 3) / (2 * max(third - first, 1e-9 * (high - low))) if third > first else 0
     count = int(np.clip(1.4 * wanted, np.log2(size) + 2, MAX_BINS))
     whole = bool((values == np.round(values)).all())
     edges = np.array(MaxNLocator(count, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high + whole))

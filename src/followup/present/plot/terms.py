@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from followup.design import Design
-from followup.errors import OptionError, check_level, listing, suggestion
+from followup.design.grid import followers
+from followup.errors import OptionError, as_list, check_level, listing, suggestion
 from followup.linalg import Array
 from followup.present.focus import is_averaged
 from followup.present.plot import estimates, marks
@@ -15,7 +16,6 @@ from followup.present.plot.sheet import Chart, Sheet
 from followup.present.plot.sources import Source, design_of, numeric_predictor
 from followup.present.plot.style import INK, line_style, styled
 from followup.present.wording import Labels, Units
-from followup.tables.frames import as_names
 
 INTERCEPT = "Intercept"
 LINE_POINTS = 41
@@ -37,7 +37,7 @@ def coefficients(
     check_level(level)
     results = list(result) if isinstance(result, list | tuple) and result else [result]
     known = list(dict.fromkeys(term for each in results for term in design_of(each, "coefficients").terms))
-    chosen = ([term for term in known if term != INTERCEPT] or known) if terms is None else as_names(terms)
+    chosen = ([term for term in known if term != INTERCEPT] or known) if terms is None else as_list(terms)
     for term in chosen or [""]:
         if term not in known:
             raise OptionError(f"There is no term {term!r}. {suggestion(term, known)}")
@@ -128,9 +128,10 @@ def regression(
 
 def _held(design: Design, varied: set[Any], at: Mapping[str, Any]) -> str:
     """What the line assumes of the other predictors."""
-    parts = [f"at {name} = {listing(as_names(value))}" for name, value in at.items()]
+    parts = [f"at {name} = {listing(as_list(value))}" for name, value in at.items()]
     others = [name for name in design.formula.predictors if name not in varied and name not in at]
-    if held := [name for name in others if not is_averaged(design, name)]:
+    tied = followers(design, list(varied), "equal", at)
+    if held := [name for name in others if name not in tied and not is_averaged(design, name)]:
         parts.append(f"at the mean of {listing(held)}")
     if averaged := [name for name in others if name not in held]:
         parts.append(f"averaged over {listing(averaged)}")

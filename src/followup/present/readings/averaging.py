@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from followup.design import Design
+from followup.design.grid import followers
 from followup.errors import as_list
 from followup.present import numbers
 from followup.present.focus import Focus, is_averaged, partners
@@ -14,7 +15,9 @@ from followup.present.wording import Wording
 
 def describe_averaging(design: Design, focus: Focus, wording: Wording, *, of_means: bool = False) -> list[str]:
     """A variable that shares no term with the arm cancels from a contrast, whatever its value."""
-    others = [name for name in design.formula.predictors if name not in (focus.arm, *focus.by)]
+    named = [focus.arm, *focus.by]
+    settled = [*named, *followers(design, named, focus.asked.weights, focus.at)]
+    others = [name for name in design.formula.predictors if name not in settled]
     involved = others if of_means else [name for name in partners(design, focus.arm) if name in others]
     parts = _clauses(design, involved, focus.asked.weights, focus.at, wording)
     said = [f"The {'means' if of_means else 'contrasts'} {', and '.join(parts)}."] * bool(parts)
