@@ -147,7 +147,7 @@ def test_two_paired_measurements_give_the_paired_t_test(df):
     row = fu.fit("y ~ visit + us(visit | id)", data, df=df).contrasts("visit").iloc[0]
     paired = stats.ttest_rel(data["y"][1::2], data["y"][::2])
     expected = (paired.statistic, paired.df, paired.pvalue, *paired.confidence_interval())
-    assert row[["statistic", "df", "p_value", "lower", "upper"]].tolist() == pytest.approx(expected, rel=1e-6)
+    assert row[["statistic", "df", "p_value", "lower", "upper"]].tolist() == pytest.approx(expected, rel=1e-10)
 
 
 def test_kenward_roger_gives_hotellings_test_on_complete_data():
@@ -166,7 +166,7 @@ def test_one_visit_gives_ancova(term, df):
     beta, rss, *_ = np.linalg.lstsq(X, data["y"])
     errors = np.sqrt(np.diag(np.linalg.inv(X.T @ X)) * rss / (len(X) - 3))
     table = fu.fit(f"y ~ base + arm{term}", data, df=df).coefficients()
-    np.testing.assert_allclose(numbers(table), np.column_stack([beta, errors, [len(X) - 3] * 3]), rtol=1e-5)
+    np.testing.assert_allclose(numbers(table), np.column_stack([beta, errors, [len(X) - 3] * 3]), rtol=1e-5 if "rs(" in term else 1e-9)
 
 
 @pytest.mark.parametrize("options", [{}, {"df": "kenward-roger"}, {"vcov": "cr2"}])

@@ -38,7 +38,9 @@ def _moments(objective: Objective, index: int) -> tuple[Array, Array]:
     observed = patterns.observed[group.patterns]
     squares = (residuals**2).T @ observed[group.pattern]
     subjects = patterns.count[group.patterns] @ observed
-    variance = np.where(subjects > 2, squares.diagonal() / np.maximum(subjects, 1), 1.0)
+    # With REML's divisor this is already the optimum of a regression, and of complete data with a mean a visit.
+    divisor = np.maximum(subjects, 1) * (1 - objective.reml * patterns.basis.rank / patterns.n_observed)
+    variance = np.where(subjects > 2, squares.diagonal() / divisor, 1.0)
     correlation = residuals.T @ residuals / np.sqrt(squares * squares.T + 1e-300)
     np.fill_diagonal(correlation, 1)
     if not (shared := observed.T @ observed).all():  # positive, so that ar1 seen only at even lags takes that root
