@@ -166,7 +166,9 @@ def test_one_visit_gives_ancova(term, df):
     beta, rss, *_ = np.linalg.lstsq(X, data["y"])
     errors = np.sqrt(np.diag(np.linalg.inv(X.T @ X)) * rss / (len(X) - 3))
     table = fu.fit(f"y ~ base + arm{term}", data, df=df).coefficients()
-    np.testing.assert_allclose(numbers(table), np.column_stack([beta, errors, [len(X) - 3] * 3]), rtol=1e-5 if "rs(" in term else 1e-9)
+    np.testing.assert_allclose(
+        numbers(table), np.column_stack([beta, errors, [len(X) - 3] * 3]), rtol=1e-5 if "rs(" in term else 1e-9
+    )
 
 
 @pytest.mark.parametrize("options", [{}, {"df": "kenward-roger"}, {"vcov": "cr2"}])
