@@ -84,6 +84,16 @@ def test_to_long_keeps_missed_visits_and_records_its_call():
         (["C1D8", "C2D1"], None),
         (["V1", "V01"], None),
         (["pre", "post"], None),
+        (["-14", "-7", "1.5"], [-14, -7, 1.5]),
+        (["1.0", "1.5"], [1, 1.5]),
+        (["W08", "W01"], [8, 1]),
+        (["Hour1.0", "Hour1.5"], None),
+        (["Day.7", "Day0", "Day14"], None),
+        (["h05", "h1", "h2"], None),
+        (["2024-01-15", "2024-02-15"], None),
+        (["X01.02.2024", "X01.03.2024"], None),
+        (["1:15", "1:30"], None),
+        (["h0,25", "h0,5"], None),
     ],
 )
 def test_visits_from_names(names, times):
@@ -141,6 +151,20 @@ def test_describe_agrees_with_pandas(rows):
     expected = frame.groupby(["arm", "week"], dropna=False)["y"].agg(["count", "min", "median", "max", "mean", "std"])
     table = fu.describe(frame, "y", by=["arm", "week"])
     np.testing.assert_allclose(table[["n", "min", "median", "max", "mean", "sd"]], expected, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "cells", [["a", None, "a"], ["007", None, "7"], pd.Categorical([1, None, 2]), pd.to_datetime([0, None, 1])]
+)
+def test_a_named_column_of_labels_gets_its_counts(cells):
+    table = fu.describe({"x": cells, "y": [1, 2, 3]}, ["x", "y"])
+    assert table[["variable", "n", "missing"]].to_numpy().tolist() == [["x", 2, 1], ["y", 3, 0]]
+    assert table.loc[0, "min":].isna().all()
+
+
+def test_a_stray_cell_is_quoted_once():
+    with pytest.raises(fu.DataError, match=r"has '<5' \(row 1\) and 2 more"):
+        fu.describe({"y": ["<5", "<5", "<5", "7"]}, "y")
 
 
 @pytest.mark.parametrize("stray", ["<5", "ND", np.inf])

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pyreadstat
@@ -71,6 +72,17 @@ def test_merged_ids_dates_and_logicals(tmp_path):
     assert table["done"].tolist() == ["TRUE", "FALSE", "TRUE"]
 
 
+@pytest.mark.parametrize("ending", ["xls", "ods"])
+def test_other_kinds_of_workbook(ending):
+    assert_frame_equal(fu.read(FILES / f"trial.{ending}"), TRIAL)
+
+
+def test_merged_ids_in_other_kinds_of_workbook():
+    assert fu.read(FILES / "merged.xls")["id"].tolist() == [1, 2, 2]
+    with pytest.raises(fu.DataError, match=r"merged.*\.xlsx"):
+        fu.read(FILES / "merged.ods")
+
+
 def test_an_error_cell_is_not_a_missing_value(tmp_path):
     table = fu.read(workbook(tmp_path, data=[["id", "y"], [1, 2.5], [2, "#DIV/0!"], [3, "#N/A"]]))
     assert table["y"].tolist() == ["2.5", "#DIV/0!", nan]
@@ -110,6 +122,15 @@ def test_parquet_types(tmp_path):
     assert_frame_equal(fu.read(tmp_path / "b.parquet"), TRIAL)
 
 
+def test_a_polars_enum_has_an_order_and_a_categorical_has_none(tmp_path):
+    labels = pl.Series(["b", None, "a"])
+    frame = pl.DataFrame({"met": labels.cast(pl.Categorical), "stated": labels.cast(pl.Enum(["b", "a"]))})
+    frame.write_parquet(tmp_path / "a.parquet")
+    table = fu.read(tmp_path / "a.parquet")
+    pd.testing.assert_series_equal(table["met"], pd.Series(["b", nan, "a"], name="met"))
+    assert list(table["stated"].cat.categories) == ["b", "a"]
+
+
 def test_parquet_without_its_extra(tmp_path, monkeypatch):
     TRIAL.to_parquet(tmp_path / "a.parquet")
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
@@ -145,6 +166,17 @@ def test_codes_that_spss_declares_missing(tmp_path):
     assert table["grade"].dtype == pd.CategoricalDtype(["low", "high"], ordered=True)
     assert table["grade"].cat.codes.tolist() == [1, -1, 0]
     assert table["site"].tolist() == ["A", nan, "b"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("ending", ["dta", "sav"])
+def test_a_labelled_code_that_is_not_declared_missing(tmp_path, ending):
+    path = tmp_path / f"a.{ending}"
+    frame = pd.DataFrame({"y": [1.5, -99, 3, 4], "scale": [6, 7, 8, 9]})
+    WRITERS[ending](frame, str(path), variable_value_labels={"y": {-99: "missed"}, "scale": {1: "best", 9: "worst"}})
+    with pytest.warns(fu.FollowupWarning, match="'y' has the code -99, labelled 'missed'"):
+        fu.read(path)
+    np.testing.assert_array_equal(fu.read(path, missing=-99)["y"], [1.5, nan, 3, 4])
 
 
 def test_a_sas_data_set():

@@ -44,6 +44,9 @@ SAME = {
     "title with commas": "Trial 7, final data, all sites\n" + CLEAN,
     "title with commas over semicolons": "Trial 7, final data, all sites\n" + GERMAN,
     "export details": "Exported,2024-01-01\nRows,4\n\n" + CLEAN,
+    "spaces": CLEAN.replace("4,\n", "4,NA\n").replace(",", " "),
+    "aligned columns": "Trial 7\n" + CLEAN.replace("4,\n", "4,.\n").replace(",", "   ").replace("\n", " \n  "),
+    "comment as wide as the header": "# subject, group, time, outcome\n" + CLEAN,
     "sep line": "sep=;\n" + GERMAN,
     "group headings": "Subject,Subject,Visit,Visit\n" + CLEAN,
     "empty rows": CLEAN.replace("\n7,", "\n\n   \n,,,\n7,") + ",,,\n,,,\n\n",
@@ -146,6 +149,13 @@ def test_late_cells_count_as_much_as_early_ones(read):
         ('id,y\n1,2\n2,"3\n3,4\n', "quote"),
         ("1,2.5\n2,3.5\n", "Row 1 holds numbers"),
         (CLEAN + "Total,,10,5\n", r"line 6.*'Total'.*rows=4"),
+        (CLEAN + "Mean,,2.5,5\nSD,,1.5,2\n", r"line 6.*'Mean'.*rows=4.*rows=6"),
+        ("id,y\n1.1,2\n1.2,3\n1.10,4\n", r"'1.1' \(line 2\) and '1.10' \(line 4\) would be one number"),
+        (CLEAN + "#7,None,8,2.5\n", r"'#7' \(line 6\) could be data or a comment"),
+        ('id,note,y\n1,ill,2\n2,",3\n3,",4\n', "'note', a quote in line 3"),
+        ('id,y,note\n1,2,"big\n2,3,x\n3,4,"big\n', "line 2 makes one cell of the next 2"),
+        ("id age y\n1 61  2\n2     3\n", "Line 3 has 2 cells between spaces"),
+        ('"id"\t"y"\t"note"\n"1"\t7\t2.5\t\n"2"\t8\t3.5\t\n', "could be a row name or data"),
         ("", "empty"),
         ("\n \n", "empty"),
         (HEADER, "no rows"),
@@ -168,6 +178,36 @@ def test_options_settle_the_doubt(read):
     assert read('"a b" y\n1   2.5\n', delimiter=" ").to_dict("list") == {"a b": [1], "y": [2.5]}
     table = read("x,y,z\n-99,-99.0,ND\n1,2.5,3\n", missing=["ND", "-99"])
     np.testing.assert_array_equal(table, [[nan, nan, nan], [1, 2.5, 3]])
+
+
+def test_options_settle_ids_comments_and_quotes(read):
+    content = "id,y\n1.1,2\n1.10,4\n"
+    assert read(content, text="id")["id"].tolist() == ["1.1", "1.10"]
+    assert read(content, decimal=".")["id"].tolist() == [1.1, 1.1]
+    assert read("id,y\n1,1.5\n2,1.50\n3,2\n")["y"].tolist() == [1.5, 1.5, 2]
+    assert read(CLEAN + "#7,None,8,2.5\n", text="id")["id"][4] == "#7"
+    assert read('id,note,y\n1,"a, b\nc, d",2\n', text="note")["note"][0] == "a, b\nc, d"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("delimiter", "decimal"), [" .", " ,", "\t.", ",.", ";,"])
+def test_the_short_header_of_r(read, delimiter, decimal):
+    content = '"id"|"visit"|"y"\n"1"|7|"Week 2"|1.5\n"3"|7|"Week 4"|NA\n'
+    expected = pd.DataFrame({"column1": [1, 3], "id": [7, 7], "visit": ["Week 2", "Week 4"], "y": [1.5, nan]})
+    assert_frame_equal(read(content.replace("|", delimiter).replace(".", decimal)), expected)
+
+
+def test_row_names_without_quotes(read):
+    with pytest.warns(fu.FollowupWarning, match="row names"):
+        assert read("id\ty\n1\t7\t1.5\n2\t7\t2.5\n")["y"].tolist() == [1.5, 2.5]
+    with pytest.raises(fu.DataError, match="Line 2 has 3 cells"):
+        read("id\ty\n7\t1\t1.5\n7\t2\t2.5\n")
+
+
+def test_comments_among_the_rows_are_no_subjects(read):
+    content = f"{HEADER}\n# first site\n" + BODY.replace("\n7,", "\n# second site, from May\n7,", 1)
+    with pytest.warns(fu.FollowupWarning, match="2 comment.*line 2"):
+        assert_frame_equal(read(content), EXPECTED)
 
 
 def test_a_row_of_missing_values_is_kept_and_an_empty_row_is_not(read):

@@ -6,6 +6,7 @@ import unicodedata
 MISSING = frozenset(["", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>"])
 # These could be labels, so they mean missing only in a column of numbers. SAS and Stata write .A to .Z and .a to .z.
 MISSING_AMONG_NUMBERS = re.compile(r"NULL|na|\.[A-Za-z_]")
+DOTTED_ID = re.compile(r"[0-9]+\.[1-9][0-9]*")  # a site and a running number, as in 101.9 and 101.10
 
 _INVISIBLE = {0xA0: " ", 0x2007: " ", 0x2009: " ", 0x202F: " ", 0x200B: None, 0xFEFF: None}
 # Full-width digits and signs, and the typographic minus and apostrophe

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from followup.errors import DataError
-from followup.tables.cells import MISSING, MISSING_AMONG_NUMBERS, NUMBER, as_python, plain_digits, tidy
+from followup.tables.cells import DOTTED_ID, MISSING, MISSING_AMONG_NUMBERS, NUMBER, as_python, plain_digits, tidy
 from followup.tables.frames import plain_integers
 from followup.tables.options import Options
 
@@ -92,6 +92,11 @@ def decimal_mark(column: Column, marks_in_file: set[str], semicolons: bool, wher
             f"Column {column.name!r} has a decimal point in {cell(proofs['.'])} and a decimal comma in "
             f"{cell(proofs[','])}. Write them alike, or give text=[{column.name!r}] if these are not numbers."
         )
+    if twins := _dotted_twins(column):
+        raise DataError(
+            f"In column {column.name!r}, {cell(twins[:1])} and {cell(twins[1:])} would be one number. Give "
+            f'text=[{column.name!r}] if these are ids, or decimal="." if they are numbers.'
+        )
     both = {place: text for place, text in column.spelled["."].items() if place in column.spelled[","]}
     marks = set(proofs) or marks_in_file
     for sign, other in (".,", ",."):
@@ -108,6 +113,19 @@ def decimal_mark(column: Column, marks_in_file: set[str], semicolons: bool, wher
                 f"{text.replace(sign, '')}. {remedy}"
             )
     return "," if marks == {","} else "."
+
+
+def _dotted_twins(column: Column) -> list[int]:
+    """The places of two cells such as 1.1 and 1.10, in a column whose cells could all be ids."""
+    texts = column.spelled["."]
+    if column.words or not all(map(DOTTED_ID.fullmatch, texts.values())):
+        return []
+    first: dict[str, int] = {}
+    for place, text in texts.items():
+        twin = first.setdefault(text.rstrip("0"), place)
+        if texts[twin] != text:
+            return [twin, place]
+    return []
 
 
 def typed(column: Column, decimal: str) -> Any:

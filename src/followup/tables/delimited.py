@@ -3,23 +3,24 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from followup.errors import DataError
-from followup.tables.cells import MISSING, NUMBER, tidy
+from followup.errors import DataError, FollowupWarning
+from followup.tables.cells import DOTTED_ID, MISSING, NUMBER, tidy
 from followup.tables.columns import Column
 from followup.tables.layout import HEAD_ROWS, assemble, find_header
 from followup.tables.options import Options
 
-# In order of trust. Left to its own ranking, the library takes UTF-8 with a "≥" in it for Windows-1252.
-_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]
 _DELIMITERS = "\t;|,"  # a tie goes to the first, because commas also stand in numbers and names
 _SNIFFED_LINES = 60
+_QUOTED_NAMES = re.compile(r'"[^"]*"( "[^"]*")+')  # the first line that R's write.table() gives by default
 # From pandas 3.1 the parser always rounds correctly, and the option is deprecated.
 _EXACT_FLOATS = {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
 _DECIMAL = {mark: re.compile(rf"-?[0-9]+[{mark}][0-9]+([eE][+-]?[0-9]+)?") for mark in ".,"}
@@ -28,6 +29,8 @@ _DECIMAL = {mark: re.compile(rf"-?[0-9]+[{mark}][0-9]+([eE][+-]?[0-9]+)?") for m
 def read_delimited(content: bytes, options: Options) -> pd.DataFrame:
     content = _as_utf8(content, options.encoding)
     delimiter = options.delimiter or _sniff(content)
+    if delimiter == " ":
+        content = b"\n".join(line.strip() for line in content.split(b"\n"))
     records = list(islice(_records(content, delimiter), HEAD_ROWS + (options.header or 0)))
     head = [cells for _, _, cells in records]
     header = find_header(head, options.header)
@@ -44,11 +47,15 @@ def read_delimited(content: bytes, options: Options) -> pd.DataFrame:
 
     if not any(map(any, sample)):
         raise DataError("The table has column names but no rows of data.")
-    mark, decimals = _decimal_columns(names, sample, options)
     stream = io.BytesIO(content)
     for _ in range(records[header][1]):
         stream.readline()
     start = stream.tell()
+    if _has_row_names(names, sample, delimiter, quoted=content.startswith(b'"', start)):
+        names = ["", *names]
+    if delimiter == " ":
+        _refuse_short_rows(rows(), len(names))
+    mark, decimals = _decimal_columns(names, sample, options)
 
     def parse(numbers: set[int]) -> pd.DataFrame:
         stream.seek(start)
@@ -69,6 +76,8 @@ def read_delimited(content: bytes, options: Options) -> pd.DataFrame:
 
     parsed = parse(decimals)
     headings = [*names, *[""] * (width - len(names))]
+    if b'"' in content and content.count(b"\n", start) > len(parsed):
+        _refuse_swallowed_rows(parsed, headings, delimiter, options, where)
     columns = [_column(name, parsed.pop(place), options) for place, name in enumerate(headings)]
     if any(not column.blank.all() for column in columns[len(names) :]):
         _refuse_long_rows(rows(), len(names), width)
@@ -81,11 +90,9 @@ def read_delimited(content: bytes, options: Options) -> pd.DataFrame:
 def _as_utf8(content: bytes, encoding: str | None) -> bytes:
     """The text in UTF-8, with plain line ends and without a byte-order mark or the NULs that pad some exports."""
     if encoding is None and not content.isascii():
-        from charset_normalizer import from_bytes
+        from chardet import detect
 
-        matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=np.inf, preemptive_behaviour=False)
-        possible = {name for match in matches for name in match.could_be_from_charset}
-        encoding = next((name for name in _ENCODINGS if name in possible), "utf_8")
+        encoding = detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)["encoding"] or "utf-8"
     if encoding is not None:
         try:
             content = content.decode(encoding).removeprefix("\ufeff").encode()
@@ -102,6 +109,11 @@ def _sniff(content: bytes) -> str:
 
     lines = (line for line in io.BytesIO(content) if not line.isspace())
     sample = b"".join(islice(lines, _SNIFFED_LINES))[:100_000].decode(errors="ignore")
+    texts = sample.splitlines()
+    spaced = sum(" " in text.strip() and set(text).isdisjoint(_DELIMITERS) for text in texts)
+    # Labels hold spaces too, so the space does not compete in the library's ranking.
+    if 2 * spaced > len(texts) or (texts and _QUOTED_NAMES.fullmatch(texts[0])):
+        return " "
     dialects = [SimpleDialect(delimiter, '"', "") for delimiter in _DELIMITERS if delimiter in sample]
     if len(dialects) < 2:
         return str(dialects[0].delimiter) if dialects else ","
@@ -121,14 +133,35 @@ def _records(content: bytes, delimiter: str) -> Iterator[tuple[int, int, list[st
         raise DataError(f"Line {last + 1} is no row of a table; look for a quote that is never closed.") from error
 
 
+def _has_row_names(names: list[str], sample: list[list[str]], delimiter: str, *, quoted: bool) -> bool:
+    """Whether the header is one name short because each row starts with a name of its own, as R writes tables."""
+    rows = [row for row in sample if any(row)]
+    firsts = {row[0] for row in rows}
+    if len(firsts) < len(rows) or "" in firsts or any(len(row) != len(names) + 1 for row in rows):
+        return False
+    numbered = quoted and all(map(str.isdecimal, firsts))
+    if not any(row[-1] for row in rows):
+        if numbered:
+            raise DataError(
+                "Each row has one more cell than the header and ends in an empty one, so its first cell could be a "
+                "row name or data. Add a name to the header, in front or at the end; in R, use row.names = FALSE."
+            )
+        return False
+    # With commas or spaces, the surplus cell may well be half of a number or of a label.
+    if not numbered and delimiter == "\t":
+        message = f"The header is one name short, so the first cells ({rows[0][0]!r}, ...) were taken for row names."
+        warnings.warn(message, FollowupWarning, stacklevel=4)
+    return numbered or delimiter == "\t"
+
+
 def _decimal_columns(names: list[str], sample: list[list[str]], options: Options) -> tuple[str, set[int]]:
     """The decimal mark, and the columns whose first rows prove it. The parser turns these into numbers itself."""
     found: dict[str, set[int]] = {".": set(), ",": set()}
     for mark, other in (".,", ",."):
         for place, name in enumerate(names):
-            cells = (row[place] for row in sample if place < len(row))
+            cells = [row[place] for row in sample if place < len(row) and row[place] not in MISSING]
             proofs = (_DECIMAL[mark].fullmatch(cell) and not NUMBER[other].fullmatch(cell) for cell in cells)
-            if name not in options.text and any(proofs):
+            if name not in options.text and any(proofs) and not all(map(DOTTED_ID.fullmatch, cells)):
                 found[mark].add(place)
     mark = options.decimal or max(found, key=lambda mark: len(found[mark]))
     return mark, found[mark]
@@ -160,6 +193,32 @@ def _column(name: str, parsed: pd.Series, options: Options) -> Any:
         codes[absent] = len(cells)
         cells.append("")
     return Column(name, cells, codes, options)
+
+
+def _refuse_swallowed_rows(
+    parsed: pd.DataFrame, names: list[str], delimiter: str, options: Options, where: Callable[[int], str]
+) -> None:
+    """Two stray quotes in one column, such as ditto marks, make one cell of all the rows between them."""
+    for place, name in enumerate(names):
+        if parsed[place].dtype.kind != "O" or name in options.text or len(names) < 3:
+            continue
+        for row, cell in enumerate(parsed[place].tolist()):
+            breaks = cell.count("\n") if isinstance(cell, str) else 0
+            if breaks and cell.count(delimiter) == breaks * (len(names) - 1):
+                raise DataError(
+                    f"In column {name!r}, a quote in {where(row)} makes one cell of the next {breaks} row(s). Delete "
+                    f"the quote, or give text=[{name!r}] if this is one cell."
+                )
+
+
+def _refuse_short_rows(rows: Iterator[tuple[int, list[str]]], named: int) -> None:
+    """Between spaces an empty cell leaves no trace, and the cells after it would move to the left."""
+    for line, cells in rows:
+        if len(cells) < named and not cells[0].startswith("#"):
+            raise DataError(
+                f"Line {line} has {len(cells)} cells between spaces, but the header names {named}. Write NA for each "
+                "missing value and put quotes around names that hold a space; or state delimiter= or header=."
+            )
 
 
 def _refuse_long_rows(rows: Iterator[tuple[int, list[str]]], named: int, width: int) -> None:

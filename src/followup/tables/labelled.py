@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -9,9 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from followup.errors import FollowupWarning
 from followup.tables.options import Options, choose
 
 _MEMBER = re.compile(rb"HEADER RECORD\*{7}MEMB(?:ER |V8 ) HEADER RECORD!{7}")
+_MISSING_CODE = re.compile(r"-?[789]+|-1")
 
 
 def read_sas(content: bytes, options: Options) -> pd.DataFrame:
@@ -72,6 +75,18 @@ def without_missing_codes(
     return column, labels
 
 
+def _warn_of_missing_codes(name: Any, seen: set[float], labels: Mapping[Any, str]) -> None:
+    """A labelled code such as -99, apart from the measurements, seldom is one, though the file does not say so."""
+    measured = seen - labels.keys()
+    for code in sorted(seen & labels.keys()):
+        if _MISSING_CODE.fullmatch(f"{code:.15g}") and not min(measured) - 1 <= code <= max(measured) + 1:
+            message = (
+                f"Column {name!r} has the code {code:.15g}, labelled {labels[code]!r}, which counts as a number. "
+                "If it marks a missing value, list it in the option `missing` of read, or in --na."
+            )
+            warnings.warn(message, FollowupWarning, stacklevel=2)
+
+
 def with_value_labels(column: pd.Series, labels: Mapping[Any, str], options: Options, *, ordered: bool) -> pd.Series:
     """A categorical in the order of the codes, unless most codes have no label, as on a scale with named ends."""
     if not labels or not options.value_labels:
@@ -88,6 +103,8 @@ def with_value_labels(column: pd.Series, labels: Mapping[Any, str], options: Opt
     }
     seen = set(column.dropna().unique().tolist())
     if 2 * len(seen & labels.keys()) < max(len(seen), 1):
+        if not textual:
+            _warn_of_missing_codes(column.name, seen, labels)
         return column
     codes = sorted(seen | labels.keys())
     spelled = [code if textual else f"{code:.15g}" for code in codes]

@@ -18,6 +18,8 @@ from followup.tables.options import Options
 
 HEAD_ROWS = 200  # the header is looked for in these
 _MOST_DETAILS = 12
+_MOST_SUMMARIES = 6  # rows such as Mean, SD, Min and Max below a table
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$)")  # but not a spreadsheet's #REF!
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
 
 
@@ -39,7 +41,8 @@ def find_header(head: Sequence[Sequence[Any]], stated: int | None) -> int:
         cells = filled[place]
         above_data = sum(map(is_word, filled[following])) < len(cells)
         names = above_data and all(map(is_word, cells)) and len(set(cells)) == len(cells)
-        fuller = len(cells) > max(len(set(row)) for row in filled[:place])
+        above = (row for row in filled[:place] if row and not str(row[0]).startswith("# "))
+        fuller = len(cells) > max((len(set(row)) for row in above), default=0)
         # Above a table of two columns, export details such as "Rows, 139" are as wide as the header.
         set_apart = len(cells) == usual == 2 and not filled[place - 1] and place < _MOST_DETAILS
         if names and (fuller or set_apart):
@@ -74,9 +77,11 @@ def assemble(
     filled = len(columns) - np.sum(blank, axis=0)
     if written is not None and not filled.all():
         filled = np.maximum(filled, written())
-    rows = np.flatnonzero(filled)[: options.rows]
+    rows = np.flatnonzero(filled)
     if options.rows is None and len(rows):
         rows = _without_notes(columns, rows, filled, where)
+    rows = _without_comments(columns[0], rows, filled, where)[: options.rows]
+    if options.rows is None and len(rows):
         _refuse_total(columns, rows, where)
     if not len(rows):
         raise DataError("The table has column names but no rows of data.")
@@ -129,12 +134,36 @@ def _without_notes(
     return rows[:end]
 
 
-def _refuse_total(columns: list[Column | np.ndarray], rows: np.ndarray, where: Callable[[int], str]) -> None:
-    for column, cell in zip(columns, _cells_of(columns, rows[-1]), strict=True):
-        if not (isinstance(column, Column) and isinstance(cell, str) and _TOTAL.fullmatch(cell)):
-            continue
-        if len(rows) > 2 and np.count_nonzero(column.codes == column.codes[rows[-1]]) == 1:
+def _without_comments(
+    first: Column | np.ndarray, rows: np.ndarray, filled: np.ndarray, where: Callable[[int], str]
+) -> np.ndarray:
+    """Leave out lines that start with #, unless most do, as with the ids #1 and #2."""
+    if not isinstance(first, Column) or first.values is not None or first.verbatim:
+        return rows
+    marked = np.array([isinstance(cell, str) and bool(_COMMENT.match(cell)) for cell in first.cells], dtype=bool)
+    comment = marked[first.codes[rows]]
+    if not 0 < 2 * comment.sum() < len(rows):
+        return rows
+    for row in rows[comment]:
+        cell = first.cells[first.codes[row]]
+        if filled[row] > 1 and 2 * filled[row] > filled.max():
             raise DataError(
-                f"The last row ({where(rows[-1])}) says {cell!r} and would be analysed as data. Delete it, or "
-                f"give rows={len(rows) - 1} to leave it out or rows={len(rows)} to keep it."
+                f"The row that starts with {cell!r} ({where(row)}) could be data or a comment. Delete the row or "
+                f"its #, or give text=[{first.name!r}] to keep it as it is."
             )
+    message = f"Left out {comment.sum()} comment line(s) among the data, from {where(rows[comment][0])}."
+    warnings.warn(message, FollowupWarning, stacklevel=5)
+    return rows[~comment]
+
+
+def _refuse_total(columns: list[Column | np.ndarray], rows: np.ndarray, where: Callable[[int], str]) -> None:
+    for place in range(max(2, len(rows) - _MOST_SUMMARIES), len(rows)):
+        row = rows[place]
+        for column, cell in zip(columns, _cells_of(columns, row), strict=True):
+            if not (isinstance(column, Column) and isinstance(cell, str) and _TOTAL.fullmatch(cell)):
+                continue
+            if np.count_nonzero(column.codes == column.codes[row]) == 1:
+                raise DataError(
+                    f"A row at the end ({where(row)}) says {cell!r} and would be analysed as data. Delete it, or "
+                    f"give rows={place} to stop above it or rows={len(rows)} to keep it."
+                )

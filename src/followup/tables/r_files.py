@@ -97,7 +97,7 @@ class _Reader:
         if "Date" in classes or "POSIXct" in classes:
             seconds = column.where(np.isfinite(column)) * (86_400.0 if "Date" in classes else 1.0)
             return pd.Series((seconds * 1e6).round().to_numpy().astype("datetime64[us]"))
-        return self.labelled(column, node) if "labels" in self.pairs(node.attributes) else column
+        return self.labelled(column.rename(name), node) if "labels" in self.pairs(node.attributes) else column
 
     def labelled(self, column: pd.Series, node: Any) -> pd.Series:
         """A column that haven brought from SAS, Stata or SPSS."""

@@ -32,6 +32,10 @@ def _read_parquet(content: bytes, options: Options) -> pd.DataFrame:
     frame = table.to_pandas(
         types_mapper={arrow.int64(): pd.Int64Dtype(), arrow.uint64(): pd.UInt64Dtype()}.get, date_as_object=False
     )
+    for field in table.schema:
+        # The levels of a Polars Categorical stand in the order in which Polars met them, which means nothing.
+        if any(key.startswith(b"_PL_CATEGORICAL") for key in field.metadata or {}):
+            frame[field.name] = frame[field.name].astype(object)
     if any(name is not None for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     return frame
@@ -46,7 +50,7 @@ class _Format(NamedTuple):
 
 _FORMATS = [
     _Format("CSV", ".csv .tsv .txt .tab .dat", read_delimited, "encoding delimiter decimal header rows text"),
-    _Format("Excel", ".xlsx .xlsm .xlsb .xls .ods", read_workbook, "sheet decimal header rows text"),
+    _Format("Excel", ".xlsx .xlsm .xls .ods", read_workbook, "sheet decimal header rows text"),
     _Format("Parquet", ".parquet .pq", _read_parquet, ""),
     _Format("SAS", ".sas7bdat", read_sas, "encoding"),
     _Format("SAS transport", ".xpt", read_transport, "object encoding"),
@@ -99,7 +103,7 @@ def read(
         remedy = (
             "State the encoding, as in encoding='cp1252'." if _about_text(error) else "Is it whole, and of that kind?"
         )
-        raise DataError(f"{file.name} cannot be read as a {kind.name} file ({error}). {remedy}") from error
+        raise DataError(f"{file.name} cannot be read in the {kind.name} format ({error}). {remedy}") from error
     if frame.empty:
         raise DataError(f"{file.name}: The table has no rows of data.")
 

@@ -13,6 +13,10 @@ from followup.errors import DataError, OptionError, as_list, listing
 from followup.tables.frames import as_frame, require_columns
 
 _NUMBER = re.compile(r"([0-9]+(?:\.[0-9]+)?)")
+_SIGNED = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+_DATE_OR_CLOCK = re.compile(r"[0-9]+([-/.])[0-9]+\1[0-9]+|[0-9][:,][0-9]")  # and 0,5, whose halves are no numbers
+_TIME_STEM = re.compile(r"(.*[\W_])?(h|hrs?|hours?|t|time|min|d|day|w|wk|week|month|year|visit)[\W_]?[0-9]+", re.I)
+_LOST_MARK = re.compile(r"[._][0-9]+$|(?<![0-9])0[0-9]+$")
 
 
 def to_long(
@@ -99,11 +103,15 @@ def _times_in_names(columns: list[Any]) -> list[Any]:
     if all(isinstance(column, Real) for column in columns):
         return columns
     names = [str(column) for column in columns]
+    if all(map(_SIGNED.fullmatch, names)) and len(set(map(float, names))) == len(names):
+        return _whole_if_all([float(name) for name in names])
+    if any(map(_DATE_OR_CLOCK.search, names)):
+        return names
     stems, _, endings = zip(*(name.rpartition(".") for name in names), strict=True)
-    # In FEV1.2, FEV1.10, as R's reshape() names them, the point is no decimal point.
+    # In FEV1.2, FEV1.10, as R's reshape() names them, the point is no decimal point. In Hour1.0, Hour1.5 it may be.
     if len(set(stems)) == 1 and re.fullmatch(r".*[1-9][0-9]*", stems[0]) and all(map(str.isdecimal, endings)):
         suffixes = [int(ending) for ending in endings]
-        return suffixes if suffixes == sorted(set(suffixes)) else list(names)
+        return suffixes if suffixes == sorted(set(suffixes)) and not _TIME_STEM.fullmatch(stems[0]) else names
     pieces = [_NUMBER.split(name) for name in names]  # text, number, text, ..., text
     wordings = {tuple(re.sub(r"[\s_.]", "", text).casefold() for text in piece[::2]) for piece in pieces}
     if len(wordings) > 1:
@@ -115,8 +123,14 @@ def _times_in_names(columns: list[Any]) -> list[Any]:
     times = varying[0]
     before = next(iter(wordings))[numbers.index(times)]
     # Week-1, Week-2 are hyphens, but Day-14, Day-7 may well be days before the start.
-    if before.endswith("-") and times != sorted(times):
+    # Day.7, Day0 and h05, h1 have lost a minus sign or a point, as names must in R, SAS and Stata.
+    lost = _LOST_MARK.search(names[0]) and not all(map(_LOST_MARK.search, names))
+    if (before.endswith("-") or lost) and times != sorted(times):
         return names
+    return _whole_if_all(times)
+
+
+def _whole_if_all(times: list[float]) -> list[Any]:
     return [int(time) for time in times] if all(time.is_integer() for time in times) else times
 
 

@@ -21,7 +21,7 @@ def describe(data: Any, columns: Any = None, *, by: Any = None) -> pd.DataFrame:
     that has the name of a result column, such as `mean`, comes back as `mean_group`.
 
     A column of numbers with a stray cell, such as `<5`, is an error if it is named in `columns`. Otherwise it gets
-    its counts alone, and a warning names the cell.
+    its counts alone, and a warning names the cell. A named column of labels or dates gets its counts alone.
     """
     frame = as_frame(data)
     groups = [] if by is None else list(dict.fromkeys(as_list(by)))
@@ -32,17 +32,20 @@ def describe(data: Any, columns: Any = None, *, by: Any = None) -> pd.DataFrame:
     names = _measurements(frame, groups) if columns is None else as_list(columns)
     require_columns(frame, names)
     if not names:
-        raise DataError("There is no column of numbers to describe. Name a column to see why it holds none.")
+        raise DataError("There is no column of numbers to describe. Name a column of labels to count its values.")
     labels, members = _groups(frame, groups)
     rows = []
     for name in names:
+        values, usable = np.where(frame[name].isna(), np.nan, 0), False
         try:
-            values, usable = _numbers(frame[name]), True
+            if _is_measurement(frame[name]):
+                values, usable = _numbers(frame[name]), True
+            elif fault := _twin_labels(frame[name]):
+                warnings.warn(fault, FollowupWarning, stacklevel=2)
         except DataError as error:
             if columns is not None:
                 raise
             warnings.warn(str(error), FollowupWarning, stacklevel=2)
-            values, usable = np.where(frame[name].isna(), np.nan, 0), False
         rows += [(name, *_statistics(values[member], usable)) for member in members]
     table = pd.DataFrame(rows, columns=["variable", *_STATISTICS])
     repeated = labels.take(np.tile(np.arange(len(members)), len(names))).reset_index(drop=True)
@@ -60,16 +63,18 @@ def _measurements(frame: pd.DataFrame, groups: list[Any]) -> list[Any]:
     """The columns that hold numbers, or were meant to."""
     names = []
     for name, column in frame.items():
-        if name in groups or isinstance(column.dtype, pd.CategoricalDtype):
+        if name in groups:
             continue
-        if column.dtype.kind in "biuf" or (column.dtype.kind == "O" and _meant_as_numbers(column)):
+        if _is_measurement(column):
             names.append(name)
         elif fault := _twin_labels(column):
             warnings.warn(fault, FollowupWarning, stacklevel=3)
     return names
 
 
-def _meant_as_numbers(column: pd.Series) -> bool:
+def _is_measurement(column: pd.Series) -> bool:
+    if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
+        return column.dtype.kind in "biuf"
     cells = column.dropna()
     cells = cells.iloc[:: len(cells) // 1000 + 1].astype(str)  # a spread of rows tells as much as all of them
     if cells.str.fullmatch(r"0[0-9]+|[0-9]{16,}").any() and cells.str.isdigit().all():
@@ -80,19 +85,16 @@ def _meant_as_numbers(column: pd.Series) -> bool:
 def _numbers(column: pd.Series) -> np.ndarray:
     if column.dtype.kind in "biuf":
         values = column.to_numpy(dtype=float, na_value=np.nan)
-    elif column.dtype.kind == "O":
-        values = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(dtype=float, na_value=np.nan)
     else:
-        raise DataError(f"Column {column.name!r} holds {column.dtype} values, not numbers. Describe another column.")
+        values = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(dtype=float, na_value=np.nan)
     stray = np.flatnonzero(~np.isfinite(values) & column.notna().to_numpy())
     if len(stray):
         remedy = "Replace such cells with a number, or leave them empty if they are missing."
         if not np.isfinite(values).any():
-            remedy = "If it holds labels, group by it instead."
-        count = f" and {len(stray) - 3} more" if len(stray) > 3 else ""
-        raise DataError(
-            f"Column {column.name!r} cannot be described: it has {_cells(column, stray[:3])}{count}. {remedy}"
-        )
+            remedy = "Write plain numbers, or group by it if it holds labels."
+        shown = stray[~column.iloc[stray].duplicated().to_numpy()][:3]
+        count = f" and {len(stray) - len(shown)} more" if len(stray) > len(shown) else ""
+        raise DataError(f"Column {column.name!r} cannot be described: it has {_cells(column, shown)}{count}. {remedy}")
     return values
 
 

@@ -1,23 +1,26 @@
 """Excel and OpenDocument workbooks."""
 
 import io
+import re
+import zipfile
 from datetime import datetime, time
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from followup.errors import LimitError
+from followup.errors import DataError, LimitError
 from followup.tables.cells import is_number, tidy
 from followup.tables.columns import Column
 from followup.tables.layout import HEAD_ROWS, assemble, find_header
 from followup.tables.options import Options, choose
 
 _MOST_CELLS = 100_000_000
+_MERGED_DOWN = re.compile(rb'number-rows-spanned="(?!1")')
 
 
 def read_workbook(content: bytes, options: Options) -> pd.DataFrame:
-    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+    from python_calamine import CalamineWorkbook, MergedCellsNotSupported, SheetTypeEnum, SheetVisibleEnum
 
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
@@ -26,11 +29,17 @@ def read_workbook(content: bytes, options: Options) -> pd.DataFrame:
         opened = ((name, book.get_sheet_by_name(name, load_merged_cells=False)) for name in likely)
         likely = [name for name, sheet in opened if _holds_numbers(sheet)] or likely
     name = choose("sheet", options.sheet, [sheet.name for sheet in sheets], likely)
-    sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges or []
+    except MergedCellsNotSupported:  # in OpenDocument files, where a merged id would be lost from its later rows
+        if _MERGED_DOWN.search(zipfile.ZipFile(io.BytesIO(content)).read("content.xml")):
+            raise DataError("Cells that are merged down several rows cannot be read here. Save it as .xlsx.") from None
+        sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
     rows = _rows(sheet)
     header = find_header(rows[: HEAD_ROWS + (options.header or 0)], options.header)
     # A label merged down several rows, such as a subject's id, belongs to each of them.
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
+    for (top, left), (bottom, right) in merged:
         if left == right < len(rows[0]) and top < len(rows) and (top > header or bottom == header):
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left]
