@@ -166,3 +166,9 @@ def test_commands_import_only_what_they_need(arguments, heavy):
     script = f"import sys; from followup.cli import main; main({arguments}); print(set({heavy}) & set(sys.modules))"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert done.stdout.endswith("set()\n")
+
+
+def test_describe_explains_only_the_columns_named(run):
+    reading = " ".join(run("describe", TRIAL, "change", "--explain", "--report", "out.html", "--json")["reading"])
+    assert "change" in reading
+    assert "baseline" not in reading

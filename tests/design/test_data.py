@@ -241,6 +241,11 @@ def test_dates_order_themselves(convert):
     assert fit.loglik == pytest.approx(fu.fit(FORMULA, DATA, structure="ar1").loglik)
 
 
+def test_ids_written_once_a_subject_are_refused():
+    with pytest.raises(fu.DataError, match="Write the id in every row"):
+        fu.fit(FORMULA, DATA.assign(id=DATA["id"].mask(DATA["id"].duplicated())))
+
+
 def test_long_codes_stay_apart():
     fit = fu.fit("y ~ C(code)", DATA.assign(code=2**60 + (DATA["arm"] == "b")))
     assert_same(fit.coefficients(), fu.fit("y ~ arm", DATA).coefficients())

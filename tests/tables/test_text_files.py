@@ -300,3 +300,9 @@ def test_a_table_that_was_read_can_be_edited(tmp_path):
     table = fu.read(tmp_path / "t.csv")
     table.loc[table["id"] == 2, "x"] = 9.0
     assert table["x"].tolist() == [1.5, 9.0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_needs_no_byte_order_mark(tmp_path, encoding):
+    (tmp_path / "t.csv").write_bytes("id,arm\n1,Placébo\n2,active\n".encode(encoding))
+    assert fu.read(tmp_path / "t.csv")["arm"].tolist() == ["Placébo", "active"]

@@ -25,4 +25,5 @@ def describe(
         page.facts = [("Rows", f"{len(data):,}"), ("Columns", ", ".join(map(str, data.columns)))]
         page.values = {"rows": len(data), "columns": list(data.columns)}
         page.add({"description": tables.describe(data, items(columns) or None, by=items(by) or None)})
-        reading.present(page, data, [source.file], **given(arm=next(iter(items(by)), None)))
+        named = data[list(dict.fromkeys([*items(by), *items(columns)]))] if columns else data
+        reading.present(page, named, [source.file], **given(arm=next(iter(items(by)), None)))

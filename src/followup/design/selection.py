@@ -11,6 +11,7 @@ from followup.errors import DataError, OptionError, check_choice
 from followup.linalg import Array
 
 MISSING = ("available", "complete")
+MOST_WITHOUT_ID = 0.25  # beyond this share, ids were left out as repeats and are not simply unknown
 INCOMPLETE = "of subjects with a missed visit"
 
 
@@ -78,6 +79,11 @@ def select_rows(inputs: Inputs, missing: str, own_times: bool) -> tuple[Array, E
                 subjects_by_reason[reason_of_subject or reason] = lost
 
     for name, rows in gaps.items():
+        if term is not None and name == term.subject and (lost := keep & rows).sum() > MOST_WITHOUT_ID * keep.sum():
+            raise DataError(
+                f"{lost.sum():,} of the {keep.sum():,} rows with an outcome have no {name} (the first is row "
+                f"{np.argmax(lost) + 1}). Write the {name} in every row, not only in each subject's first."
+            )
         leave_out(rows, f"with no {name}")
     if missing == "complete" and keep.any():
         needed = len(inputs.visit[keep].used_levels())

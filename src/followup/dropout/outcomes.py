@@ -57,14 +57,15 @@ def _compute(trial: Trial, formula: Formula, others: dict[str, Column], rows: Ar
 def is_linear(trial: Trial, completed: Array, function: Transform) -> bool:
     """Whether the function's values lie on a straight line as the imputed outcomes move along one."""
     step = np.where(trial.missing, np.nanstd(trial.y) * np.random.default_rng(0).uniform(0.2, 1, completed.shape), 0)
+    back = 2.7  # unequal lengths, so that a symmetric curve does not pass
     try:
         with np.errstate(all="ignore"):
-            start, near, far = (function(completed + length * step) for length in (0, 1, -np.e))
+            start, near, far = (function(completed + length * step) for length in (0, 1, -back))
     except DataError:  # undefined a little way off, as a logarithm is
         return False
     if (np.isfinite(start) & ~np.isfinite(near + far)).any():
         return False
-    bend = np.abs((far - start) + np.e * (near - start))
+    bend = np.abs((far - start) + back * (near - start))
     return not (bend > 1e-6 * np.abs(near - start) + 1e-10 * np.nan_to_num(np.abs([start, near])).max()).any()
 
 

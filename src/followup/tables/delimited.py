@@ -17,7 +17,7 @@ from followup.tables.columns import Column
 from followup.tables.layout import HEAD_ROWS, assemble, find_header
 from followup.tables.options import Options
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _DELIMITERS = "\t;|,"  # a tie goes to the first, because commas also stand in numbers and names
 _SNIFFED_LINES = 60
 _QUOTED_NAMES = re.compile(r'"[^"]*"( "[^"]*")+')  # the first line that R's write.table() gives by default
