@@ -68,3 +68,27 @@ def test_a_model_that_only_the_prior_determines_says_so():
     prior = fu.Prior(beta=fu.Normal(0, sd=1), residual=fu.InverseWishart(df=10, scale=3))
     (note,) = fu.sample("y ~ visit + us(visit | subject)", few, prior=prior, seed=1).notes
     assert "The data alone do not determine this model" in note
+
+
+def test_notes_name_means_and_contrasts_in_words(data, alone):
+    post = pulled(data, alone, ARM, 3)
+    with pytest.warns(fu.FollowupWarning, match="moved the contrast active - [a-z]+ at week 0 from"):
+        post.contrasts("arm", by="week", at={"week": 0})
+    with pytest.warns(fu.FollowupWarning, match="moved the mean at arm active and week 0 from"):
+        post.means("arm", by="week", at={"week": 0, "arm": "active"})
+
+
+def test_a_site_that_is_also_a_term_is_reported(data):
+    post = fu.sample("y ~ C(site) + arm * week + us(week | subject)", data, site="site", seed=1)
+    with pytest.warns(fu.FollowupWarning, match="already give each site its own mean"):
+        post.means("arm")
+    crowded = data.assign(site=data["site"] == data["site"].iloc[0])
+    assert fu.sample(FORMULA, crowded, site="site", seed=1).checks.sites_in_terms == []
+
+
+def test_a_visit_that_one_group_lacks_is_named_with_its_group(data):
+    lacking = data[(data["arm"] != "active") | (data["week"] != data["week"].max())]
+    prior = fu.Prior(residual=fu.InverseWishart(df=8, scale=10))
+    notes = fu.sample("y ~ arm * week + us(week | arm / subject)", lacking, prior=prior, seed=1).notes
+    assert [note for note in notes if "No subject" in note] == [notes[-1]]
+    assert notes[-1].startswith(f"No subject in arm active has visit {data['week'].max()},")

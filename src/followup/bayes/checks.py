@@ -45,7 +45,11 @@ class Checks:
     def convergence(self) -> tuple[str, ...]:
         """Why the chains cannot be trusted; empty if they can."""
         names = self._parameters.sampled
-        return tuple(convergence_notes(names, self.diagnostics(names)))
+        return (
+            (influence.TWO_MODES,)
+            if self._draws.two_modes
+            else tuple(convergence_notes(names, self.diagnostics(names)))
+        )
 
     @cached_property
     def _data_alone(self) -> influence.DataAlone | None:
@@ -70,7 +74,7 @@ class Checks:
         design = self._model.design
         rows = coefficients(design)
         notes = [*self.convergence, *self.shifts(design.terms, rows.L, rows.estimable)]
-        notes += [*self._spread(), *self._unidentified()]
+        notes += [*self._spread(), *self._unidentified(), *self.sites_in_terms]
         for structure, reason in self._settings.failures:
             notes.append(f"Used {self._model.structure.name} in place of {structure}. {reason}")
         if design.aliased:
@@ -87,12 +91,38 @@ class Checks:
         return influence.spread_notes(self._data_alone.sd, self._draws.covariance)
 
     def _unidentified(self) -> Iterator[str]:
-        if len(self._model.design.layout.visits) == 1 or self._settings.prior_only:
+        design = self._model.design
+        if len(design.layout.visits) == 1 or self._settings.prior_only:
             return
-        visits = self._model.schedule()[0]
-        undetermined = identify(Objective(self._model, False)).undetermined_entries().any(axis=0)
-        if pairs := [f"({visits[a]}, {visits[b]})" for a, b in np.argwhere(np.triu(undetermined)).tolist()]:
-            yield (
-                f"No subject has both visits {listing(pairs)}, so the draws of that covariance rest on the prior, "
-                "and so do predictions of one of these visits from the other."
-            )
+        visits, term = self._model.schedule()[0], design.formula.covariance
+        undetermined = identify(Objective(self._model, False)).undetermined_entries()
+        for group, entries in zip(design.layout.groups, undetermined, strict=True):
+            nobody = f"No subject in {term.group} {group}" if term and term.group else "No subject"
+            if (unseen := entries.diagonal()).any():
+                yield (
+                    f"{nobody} has visit {listing(visits[a] for a in np.flatnonzero(unseen))}, so the draws of the "
+                    "variance and covariances there rest on the prior, and so do predictions."
+                )
+            apart = np.triu(entries) & ~unseen & ~unseen[:, None]
+            if pairs := [f"({visits[a]}, {visits[b]})" for a, b in np.argwhere(apart).tolist()]:
+                yield (
+                    f"{nobody} has both visits {listing(pairs)}, so the draws of that covariance rest on the prior, "
+                    "and so do predictions of one of these visits from the other."
+                )
+
+    @cached_property
+    def sites_in_terms(self) -> list[str]:
+        """A sentence if the terms already give each site its own mean, which leaves the data nothing to say on them."""
+        design, sites = self._model.design, self._draws.sites
+        if sites is None or self._settings.prior_only or len(sites.labels) > design.basis.rank:
+            return []
+        column = design.layout.observed if design.weights is None else np.sqrt(design.weights)
+        projection = np.zeros((len(sites.labels), design.basis.rank))  # of each site's column on the orthonormal X
+        np.add.at(projection, sites.of_subject, np.einsum("nk,nkr->nr", column, design.conditioned()[..., :-1]))
+        if not np.isclose((projection**2).sum(), np.square(column, dtype=float).sum(), rtol=1e-9):
+            return []
+        return [
+            f"The terms already give each {sites.name} its own mean, so site_sd and the site effects rest on the "
+            f"prior, and widen the intervals of whatever differs between sites. Keep {sites.name} either in the "
+            "formula or as the site."
+        ]

@@ -28,6 +28,7 @@ class Draws:
     site_effects: Array | None = None  # (chain, draw, S)
     site_sd: Array | None = None  # (chain, draw)
     df: Array | None = None  # (chain, draw) of t errors; constant where the user gave it
+    two_modes: bool = False  # the chains were shared out between modes that no sweep crosses
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -37,7 +38,7 @@ class Draws:
 
 @dataclass(frozen=True)
 class Settings:
-    """Passing these to `sample` again gives the same draws."""
+    """Passing these to `sample` again, all but `failures`, gives the same draws."""
 
     chains: int
     warmup: int

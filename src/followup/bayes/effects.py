@@ -1,7 +1,8 @@
 """Posterior means and contrasts: the draws of L @ beta, in the outcome's units or in standard deviations."""
 
+from collections.abc import Sequence
 from numbers import Real
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -26,8 +27,15 @@ def effect_draws(post: "Posterior", estimands: Estimands, sd: OutcomeSd | None, 
 
 
 def effect_table(
-    post: "Posterior", estimands: Estimands, *, level: float, threshold: float | None, sd: OutcomeSd | None = None
+    post: "Posterior",
+    estimands: Estimands,
+    *,
+    level: float,
+    threshold: float | None,
+    sd: OutcomeSd | None = None,
+    names: Sequence[str] = (),
 ) -> pd.DataFrame:
+    """`names` are what the notes call the rows."""
     check_level(level)
     if threshold is not None and (not isinstance(threshold, Real) or not np.isfinite(float(threshold))):
         raise OptionError(f"threshold must be a finite number, not {threshold!r}.")
@@ -41,23 +49,30 @@ def effect_table(
         return columns
 
     columns = in_blocks(len(estimands.L), post.n_draws, work)
-    names = row_names(estimands)
+    names = names or row_names(estimands)
     # A row that is zero by construction, such as a contrast at time zero, has nothing to converge.
     judged = estimands.estimable & (columns["sd"] != 0)
     notes = [*(post.convergence_notes or convergence_notes(names, columns, judged))]
-    notes += post.checks.shifts(names, estimands.L, judged)
+    notes += [*post.checks.shifts(names, estimands.L, judged), *post.checks.sites_in_terms]
     if not estimands.estimable.all():
-        lost = listing(names[row] for row in np.flatnonzero(~estimands.estimable))
+        lost = listing(names[row] for row in np.flatnonzero(~estimands.estimable).tolist())
         notes.append(f"The data do not determine {lost}: not estimable, as when a cell is empty.")
     return with_notes(estimands.table(columns), notes)
 
 
 def row_names(estimands: Estimands) -> list[str]:
-    parts = [
-        [str(value) if (index, name) == (0, "contrast") else f"{name}={value}" for value in values]
-        for index, (name, values) in enumerate(estimands.labels)
-    ]
-    return [f"[{', '.join(row)}]" for row in zip(*parts, strict=True)] or ["the mean"]
+    """Such as "b - a at week 8", or "the mean at arm a and week 8"."""
+    labels = list(estimands.labels)
+    starts = ["the mean"] * len(estimands.L)
+    if labels and labels[0][0] == "contrast":
+        starts = list(labels.pop(0)[1])
+    cells = [" and ".join(_setting(name, values[row]) for name, values in labels) for row in range(len(starts))]
+    return [f"{start} at {cell}" if cell else start for start, cell in zip(starts, cells, strict=True)]
+
+
+def _setting(name: str, value: Any) -> str:
+    text = f"{value:.6g}" if isinstance(value, float) else str(value)
+    return text if text.casefold().startswith(name.casefold()) else f"{name} {text}"
 
 
 def refuse_test_options(alternative: str, adjust: str | None, family: str) -> None:

@@ -22,6 +22,11 @@ UNDETERMINED = (
     "The data alone do not determine this model, so the results rest on the prior, and how far it has moved them "
     "cannot be measured."
 )
+TWO_MODES = (
+    "The chains have not converged, and more draws will not help: the prior on the coefficients conflicts with the "
+    "data so much that the posterior has two separate modes, which the draws do not weigh correctly. Do not rely on "
+    "these results. Check that the prior is in the units of the outcome, or widen it."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +85,7 @@ def shift_notes(names: Sequence[str], alone: Mapping[str, Array], posterior: Map
     """Sentences on the quantities that moved far. `posterior` holds 95% intervals and Monte Carlo errors."""
     with np.errstate(all="ignore"):
         distance = np.abs(posterior["mean"] - alone["mean"]) / alone["sd"]
-        certain = distance - 2 * posterior["mcse"] / alone["sd"]  # the chains' own noise is not the prior's doing
+        certain = distance - 3 * posterior["mcse"] / alone["sd"]  # the chains' own noise is not the prior's doing
     covered, covers = ((side["lower"] <= 0) & (side["upper"] >= 0) for side in (alone, posterior))
     decisive = covered != covers
     rows = np.flatnonzero(certain > np.where(decisive, DECISIVE, FAR))

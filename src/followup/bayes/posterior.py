@@ -188,7 +188,8 @@ class Posterior:
             self.design, variable, by=by, reference=reference, pairwise=pairwise, weights=weights, at=at
         )
         sd = outcome_sd(self.model, self.draws, rows, at) if standardize else None
-        return effects.effect_table(self, rows, level=level, threshold=threshold, sd=sd)
+        names = [f"the contrast {name}" for name in effects.row_names(rows)]
+        return effects.effect_table(self, rows, level=level, threshold=threshold, sd=sd, names=names)
 
     def mean_draws(self, variable: Names, **options: Any) -> Array:
         """The draws behind the rows of `means`, as (chain, draw, row). The options are by, weights and at."""

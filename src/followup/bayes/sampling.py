@@ -18,7 +18,7 @@ from followup.bayes.resolved import ResolvedPrior
 from followup.bayes.sites import find_sites, with_site_column
 from followup.errors import FollowupWarning, LimitError, OptionError, check_choice, check_count, suggestion
 from followup.likelihood.fitting import check_fallback, first_to_converge
-from followup.likelihood.model import Model, prepare
+from followup.likelihood.model import Model, formula_or_arrays, prepare
 from followup.linalg import one_blas_thread
 
 DEFAULT_DRAWS = 2_000
@@ -87,10 +87,7 @@ def sample(
             raise OptionError(f"sample takes no {name}: {_ONLY_FOR_FIT[name]}.")
         known = list(inspect.signature(sample).parameters)[:-1]
         raise OptionError(f"sample has no option {name!r}. {suggestion(name, known)}")
-    if y is not None or X is not None:
-        if formula is not None or data is not None:
-            raise OptionError("Give a formula and a table, or the arrays y and X, but not both.")
-        formula, data = y, X
+    formula, data = formula_or_arrays(formula, data, y, X)
     if site is not None and not isinstance(formula, str):
         raise OptionError("site names a column, so it needs a formula and a table.")
     fallback = check_fallback(fallback)

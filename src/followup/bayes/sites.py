@@ -40,7 +40,7 @@ def find_sites(model: Model, name: str, column: Factor) -> Sites:
         )
     if len(used) == len(codes):
         raise DataError(
-            f"Every subject has a {name} of their own, so site effects cannot be told from residuals. "
-            "Name a column that groups subjects."
+            f"Every subject has a {name} of their own, but site takes a column that groups subjects. "
+            "For a random intercept for each subject, use the structure cs or rs."
         )
     return Sites(name, tuple(column.levels[code] for code in used.tolist()), read_only(of_subject))

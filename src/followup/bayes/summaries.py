@@ -95,8 +95,9 @@ def convergence_notes(names: Sequence[str], columns: Mapping[str, Array], judged
     notes = []
     rows, which = worst_first(rhat > MAX_RHAT, rhat)
     if len(rows):
+        worst = max(rhat[rows[0]], MAX_RHAT + 0.001)  # rounding must not show it at the limit
         notes.append(
-            f"The chains have not converged: R-hat is above {MAX_RHAT} for {which} (at worst {rhat[rows[0]]:.3f}). "
+            f"The chains have not converged: R-hat is above {MAX_RHAT} for {which} (at worst {worst:.3f}). "
             "Do not rely on these results; sample again with more warmup and draws."
         )
     rows, which = worst_first(np.isnan(rhat) | np.isnan(effective), rhat)

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from followup.covariance import find_structure
-from followup.errors import ConvergenceError, FollowupWarning, OptionError, as_list
+from followup.errors import ConvergenceError, FollowupWarning, as_list
 from followup.likelihood.inference import Inference, check_methods
-from followup.likelihood.model import Model, build_model, prepare
+from followup.likelihood.model import Model, build_model, formula_or_arrays, prepare
 from followup.likelihood.objective import Objective
 from followup.likelihood.optimize import maximize
 from followup.likelihood.result import Fit
@@ -51,10 +51,7 @@ def fit(
         terms: Names for the columns of X.
     """
     check_methods(method, df, vcov)
-    if y is not None or X is not None:
-        if formula is not None or data is not None:
-            raise OptionError("Give a formula and a table, or the arrays y and X, but not both.")
-        formula, data = y, X
+    formula, data = formula_or_arrays(formula, data, y, X)
     fallback = check_fallback(fallback)
     model = prepare(
         formula, data, missing=missing, weights=weights, visit_order=visit_order, terms=terms, structure=structure

@@ -44,6 +44,15 @@ class Model:
         return tuple(times.tolist()), self.structure.at(times)
 
 
+def formula_or_arrays(formula: Any, data: Any, y: Any, X: Any) -> tuple[Any, Any]:
+    """Whichever pair was given, as the first two arguments of `prepare`."""
+    if y is None and X is None:
+        return formula, data
+    if formula is not None or data is not None:
+        raise OptionError("Give a formula and a table, or the arrays y and X, but not both.")
+    return y, X
+
+
 def prepare(
     formula: Any,
     data: Any,

@@ -22,8 +22,8 @@ class Chains:
 
     def __init__(self, problem: Problem, generators: Sequence[Generator], pool: Executor) -> None:
         self.problem, self.generators, self.pool = problem, generators, pool
-        template: Any = problem.build()
-        self.parts = [Parts(*(part and private_copy(part) for part in template)) for _ in generators]
+        template = problem.build()
+        self.parts: list[Parts] = [copy_state(template) for _ in generators]
         present = [name for name, part in template._asdict().items() if part is not None]
         self._advance = compiled_chain("_".join(present[1:]))
         if not self._advance.signatures:  # compile in this thread, which Ctrl-C reaches
@@ -56,6 +56,10 @@ class Chains:
             raise singular_error(self.problem)
         report(sweeps * len(controls))
         return record
+
+
+def copy_state(parts: Parts) -> Parts:
+    return Parts._make(part and private_copy(part) for part in parts)
 
 
 def singular_error(problem: Problem) -> ConvergenceError:

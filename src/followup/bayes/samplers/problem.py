@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from followup.bayes.distributions import LEAST_DF, Gamma, ScalePrior
-from followup.bayes.draws import Sites
+from followup.bayes.draws import Draws, Sites
 from followup.bayes.resolved import ResolvedPrior
 from followup.bayes.samplers.arrangement import Arrangement, arrange, arrange_nothing, shared
 from followup.bayes.samplers.parts import (
@@ -24,6 +24,7 @@ from followup.bayes.samplers.parts import (
 )
 from followup.bayes.samplers.tape import record_structure
 from followup.covariance import Structure, find_structure
+from followup.errors import OptionError
 from followup.likelihood.model import Model
 from followup.linalg import Array, whitener
 
@@ -49,7 +50,7 @@ class Problem:
         return self.model.structure if self.with_data else self.model.schedule()[1]
 
     @cached_property
-    def _prior_on_gamma(self) -> tuple[Array, Array, Array]:
+    def prior_on_gamma(self) -> tuple[Array, Array, Array]:
         """The rotation that makes the prior diagonal, its precision, and its precision times its mean.
 
         On the diagonal, a very tight prior does not cost the other coefficients their digits.
@@ -66,7 +67,7 @@ class Problem:
     def data(self) -> Arrangement:
         design = self.model.design
         if self.with_data:
-            return arrange(design, self._prior_on_gamma[0], self.sites, real_rows=self.prior.df is not None)
+            return arrange(design, self.prior_on_gamma[0], self.sites, real_rows=self.prior.df is not None)
         return arrange_nothing(len(self.model.schedule()[0]), design.basis.rank, self.sites)
 
     def build(self) -> Parts:
@@ -88,9 +89,27 @@ class Problem:
         ]
         return Record(*(np.empty((chains, draws, *shape)) for shape in shapes))
 
+    def as_draws(self, record: Record) -> Draws:
+        covariance, has_sites = record.covariance, self.sites is not None
+        if self.structure is not None:
+            structure = self.model.schedule()[1]
+            with np.errstate(over="ignore", invalid="ignore"):
+                covariance = np.stack([self.scale**2 * structure.matrix(theta) for theta in record.theta])
+        if not self.with_data and not np.isfinite(covariance).all():
+            raise OptionError("The prior on the residuals is so vague that its draws overflow. Give a narrower one.")
+        return Draws(
+            beta=record.beta,
+            covariance=covariance,
+            theta=None if self.model.structure.name == "us" else record.theta,
+            sites=self.sites,
+            site_effects=record.site_effects if has_sites else None,
+            site_sd=record.site_sd[..., 0] if has_sites else None,
+            df=None if self.prior.df is None else record.df[..., 0],
+        )
+
     def _core(self) -> Core:
         data, design = self.data, self.model.design
-        rotation, precision, shift = self._prior_on_gamma
+        rotation, precision, shift = self.prior_on_gamma
         K, r, leaders = len(data.order), design.basis.rank, data.first_pattern[:-1]
         group, size = np.arange(self.model.n_groups), np.full(self.model.n_groups, K)
         if self.with_data and design.layout.own_times:

@@ -3,19 +3,18 @@
 import math
 import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.random import Generator
 
 from followup.bayes.diagnostics import ess_bulk
 from followup.bayes.draws import Draws
-from followup.bayes.samplers import starts
+from followup.bayes.samplers import modes, starts
 from followup.bayes.samplers.chains import Chains, generators_for, singular_error
 from followup.bayes.samplers.parts import Record, pack
 from followup.bayes.samplers.problem import Problem
 from followup.bayes.samplers.tuning import tune
-from followup.errors import OptionError
-from followup.linalg import Array
 from followup.progress import progress_bar
 
 DEFAULT_WARMUP = 500
@@ -46,28 +45,39 @@ def run_chains(problem: Problem, plan: Plan) -> tuple[Draws, int, int]:
     """The draws, and the warm-up and thinning that were used."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with ThreadPoolExecutor(min(plan.chains, plan.threads or cores)) as pool:
-        chains = _start(problem, plan, pool)
+        chains, two_modes = _start(problem, plan, pool)
+        if two_modes:  # chains that disagree would ask for the longest warm-up and thinning, to no avail
+            plan = replace(plan, warmup=DEFAULT_WARMUP if plan.warmup is None else plan.warmup, thin=plan.thin or 1)
         warmup, time = _warm_up(chains, plan)
         thin = plan.thin or min(math.ceil(time / KEPT_TIME), MOST_THINNING)
         with progress_bar("Sampling", plan.chains * plan.draws * thin, plan.progress) as report:
             record = chains.run(plan.draws * thin, plan.draws, thin, report)
     if problem.with_data:
         _check_not_singular(chains)
-    return _as_draws(problem, record), warmup, thin
+    return replace(problem.as_draws(record), two_modes=two_modes), warmup, thin
 
 
-def _start(problem: Problem, plan: Plan, pool: ThreadPoolExecutor) -> Chains:
+def _start(problem: Problem, plan: Plan, pool: ThreadPoolExecutor) -> tuple[Chains, bool]:
+    """The chains, and whether they are shared out between two modes."""
     estimate, uncorrelated = starts.estimates(problem)
-    chains = Chains(problem, generators_for(plan.seed, plan.chains), pool)
     axes = None if problem.structure is None else problem.axes(estimate[None])
-    if plan.init == "prior":
-        starts.start_from_prior(chains, estimate)
-    else:
-        for parts, rng in zip(chains.parts, chains.generators, strict=True):
-            starts.disperse(problem, parts, rng, estimate, uncorrelated, axes)
-    if axes is not None:  # slices that span the whole range at first, however narrow the posterior
-        chains.set_moves(axes=axes * math.sqrt(1 + problem.data.count.sum()))
-    return chains
+
+    def started(generators: list[Generator], init: str) -> Chains:
+        chains = Chains(problem, generators, pool)
+        if init == "prior":
+            starts.start_from_prior(chains, estimate)
+        else:
+            for parts, rng in zip(chains.parts, generators, strict=True):
+                starts.disperse(problem, parts, rng, estimate, uncorrelated, axes)
+        if axes is not None:  # slices that span the whole range at first, however narrow the posterior
+            chains.set_moves(axes=axes * math.sqrt(1 + problem.data.count.sum()))
+        return chains
+
+    chains = started(generators_for(plan.seed, plan.chains), plan.init)
+    if not modes.may_have_two_modes(problem):
+        return chains, False
+    pilots = [started([rng], "dispersed") for rng in chains.generators[0].spawn(2 + (problem.sites is not None))]
+    return chains, modes.start_at_modes(chains, pilots)
 
 
 def _warm_up(chains: Chains, plan: Plan) -> tuple[int, float]:
@@ -97,31 +107,7 @@ def _autocorrelation_time(record: Record) -> float:
     return chains * draws / np.fmin.reduce(sizes, initial=chains * draws)
 
 
-def _covariance(problem: Problem, record: Record) -> Array:
-    if problem.structure is None:
-        return record.covariance
-    structure = problem.model.schedule()[1]
-    return np.stack([problem.scale**2 * structure.matrix(theta) for theta in record.theta])
-
-
 def _check_not_singular(chains: Chains) -> None:
     """A chain that only rounding keeps from a singular matrix is sliding down an improper posterior."""
     if any(parts.core.precision.max() > 1 / NEARLY_SINGULAR for parts in chains.parts):
         raise singular_error(chains.problem)
-
-
-def _as_draws(problem: Problem, record: Record) -> Draws:
-    with np.errstate(over="ignore", invalid="ignore"):
-        covariance = _covariance(problem, record)
-    if not problem.with_data and not np.isfinite(covariance).all():
-        raise OptionError("The prior on the residuals is so vague that its draws overflow. Give a narrower one.")
-    has_sites = problem.sites is not None
-    return Draws(
-        beta=record.beta,
-        covariance=covariance,
-        theta=None if problem.model.structure.name == "us" else record.theta,
-        sites=problem.sites,
-        site_effects=record.site_effects if has_sites else None,
-        site_sd=record.site_sd[..., 0] if has_sites else None,
-        df=None if problem.prior.df is None else record.df[..., 0],
-    )

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 from numpy.random import Generator
@@ -30,7 +31,7 @@ def estimates(problem: Problem) -> tuple[Array, Array]:
     Moments of the residuals serve, unless slices would have to find their way along the narrow ridges that many
     subjects make. With few, the maximum can lie at the edge of what is allowed, which is a poor place to start.
     """
-    candidates = list(starting_values(Objective(problem.model, reml=False)))
+    candidates = list(islice(starting_values(Objective(problem.model, reml=False)), 2))
     if problem.structure is problem.model.structure and problem.data.count.sum() >= MANY * problem.model.n_groups:
         with suppress(ConvergenceError):
             candidates.insert(0, fit_model(problem.model).theta)
