@@ -304,5 +304,5 @@ def test_a_table_that_was_read_can_be_edited(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 def test_utf16_needs_no_byte_order_mark(tmp_path, encoding):
-    (tmp_path / "t.csv").write_bytes("id,arm\n1,Placébo\n2,active\n".encode(encoding))
-    assert fu.read(tmp_path / "t.csv")["arm"].tolist() == ["Placébo", "active"]
+    (tmp_path / "t.csv").write_bytes("id,arm\n1,≥65\n2,active\n".encode(encoding))
+    assert fu.read(tmp_path / "t.csv")["arm"].tolist() == ["≥65", "active"]

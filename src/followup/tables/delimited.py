@@ -89,7 +89,7 @@ def read_delimited(content: bytes, options: Options) -> pd.DataFrame:
 
 def _as_utf8(content: bytes, encoding: str | None) -> bytes:
     """The text in UTF-8, with plain line ends and without a byte-order mark or the NULs that pad some exports."""
-    if encoding is None and not content.isascii():
+    if encoding is None and (not content.isascii() or b"\0" in content):
         from chardet import detect
 
         encoding = detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)["encoding"] or "utf-8"
