@@ -48,14 +48,15 @@ def test_two_modes_that_both_matter_are_never_called_converged(chains):
     assert "two separate modes" in str(caught[0].message)
 
 
-@pytest.mark.parametrize("options", [{}, {"structure": "ar1h"}, {"errors": "student-t", "df": 5}])
+@pytest.mark.parametrize("options", [{}, {"structure": "ar1"}, {"structure": "toep"}, {"errors": "student-t", "df": 5}])
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(("sd", "side"), [(18, 0), (40, 1000)])
-def test_repeated_measures_follow_the_cheaper_side(options, sd, side):
+def test_repeated_measures_follow_the_cheaper_side(options, seed, sd, side):
     """Believing the data costs (1000 / sd)^2 / 2 of log density, 1,540 or 310, and the prior about 100 log 1000."""
     data = trial(n=100)
     prior = fu.Prior(beta={"Intercept": fu.Normal(0, sd=sd)})
     shifted = data.assign(y=data["y"] + 1000)
-    post = fu.sample("y ~ week + us(week | subject)", shifted, prior=prior, draws=100, thin=1, seed=1, **options)
+    post = fu.sample("y ~ week + us(week | subject)", shifted, prior=prior, draws=100, thin=1, seed=seed, **options)
     assert np.abs(post["Intercept"].mean(axis=1) - side).max() < 200
 
 

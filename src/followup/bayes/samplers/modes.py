@@ -5,11 +5,13 @@ effects grow to cover the distance. No sweep crosses between the two, so chains 
 other, however little mass it has.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
 import numpy as np
+from numpy.random import Generator
 
 from followup.bayes.distributions import Gamma, ScalePrior
 from followup.bayes.draws import Draws
@@ -17,6 +19,7 @@ from followup.bayes.pointwise import log_likelihood_parts
 from followup.bayes.samplers.chains import Chains, copy_state
 from followup.bayes.samplers.parts import Parts
 from followup.bayes.samplers.problem import Problem
+from followup.bayes.samplers.starts import move_to
 from followup.bayes.samplers.tuning import tune
 from followup.errors import ConvergenceError
 from followup.linalg import Array, diagonal
@@ -71,15 +74,29 @@ def _fewest_units(problem: Problem) -> int:
     return fewest if problem.sites is None else min(fewest, len(problem.sites.labels))
 
 
-def start_at_modes(chains: Chains, pilots: list[Chains]) -> bool:
-    """Move the chains to the main mode if there are several. True if they must share out two that both matter.
+def _level_shift(problem: Problem, size: float) -> Array:
+    """The mean of gamma if Sigma is I + size^2 11', so that whole subjects are shifted to meet the prior.
 
-    `pilots` are single chains that stand near the data: two, and a third if there are sites.
+    Where the prior leaves some terms free, a structure can have a mode for each pattern of signs in the residuals.
     """
+    (rotation, precision, shift), patterns = problem.prior_on_gamma, problem.model.design.patterns
+    X, visits = patterns.Z[..., :-1] @ rotation, patterns.observed.sum(axis=1)[patterns.of_pseudo_subject]
+    sums = X.sum(axis=1) / np.sqrt(visits + min(size, 1e5) ** -2)[:, None]
+    return np.linalg.solve(np.diag(1 + precision) - sums.T @ sums, shift)
+
+
+def start_at_modes(chains: Chains, near_data: Callable[[Generator], Chains]) -> bool:
+    """Move the chains to where short ones find the mass. True if they must share out two modes that both matter."""
     problem = chains.problem
     size = float(np.hypot(1, np.linalg.norm(_prior_mode(problem)) / np.sqrt(problem.model.design.patterns.n_observed)))
-    for pilot, at_sites in zip(pilots[1:], (False, True), strict=False):
-        _move_to_prior(problem, pilot.parts[0], size, at_sites)
+    places = [(_prior_mode(problem), False)]
+    if problem.structure is not None and problem.structure.n_visits > 1:
+        places.append((_level_shift(problem, size), False))
+    if problem.sites is not None:
+        places.append((_level_shift(problem, size), True))
+    pilots = [near_data(rng) for rng in chains.generators[0].spawn(1 + len(places))]
+    for pilot, (gamma, at_sites) in zip(pilots[1:], places, strict=True):
+        move_to(problem, pilot.parts[0], gamma, at_sites)
     modes = []
     for pilot in pilots:
         try:
@@ -87,26 +104,11 @@ def start_at_modes(chains: Chains, pilots: list[Chains]) -> bool:
         except ConvergenceError:  # singular to rounding, which matters unless the prior's side is clearly the lighter
             if pilot is pilots[0] or _conflict(problem) / 2 > _fewest_units(problem) * np.log(size):
                 raise
-    if not any(one.is_apart_from(other) for one, other in combinations(modes, 2)):
-        return False
-    best, *others = sorted(modes, key=lambda mode: -mode.log_mass)
-    kept = [best, *(mode for mode in others if mode.is_apart_from(best) and mode.log_mass > best.log_mass - NEGLIGIBLE)]
-    chains.parts = [copy_state(kept[chain % len(kept)].state) for chain in range(len(chains.parts))]
-    return len(kept) > 1
-
-
-def _move_to_prior(problem: Problem, parts: Parts, size: float, at_sites: bool) -> None:
-    """Put gamma at the prior's mode, and let the site effects take up the residuals or else Sigma grow by `size`."""
-    parts.core.v[:-1] = -_prior_mode(problem)
-    if at_sites and parts.sites is not None and parts.rows is not None:
-        sites, residual = parts.sites, parts.core.v @ parts.rows.Z
-        cross, own = (np.bincount(sites.of_row, (sites.column * side).sum(axis=0)) for side in (residual, sites.column))
-        sites.effect[:] = cross / own
-        sites.log_sd[0] = np.log(np.mean(sites.effect**2)) / 2
-    elif parts.slices is not None:
-        parts.slices.theta[:, : parts.slices.n_scales] += np.log(size)
-    else:
-        parts.core.whitener[:] /= size
+    if any(one.is_apart_from(other) for one, other in combinations(modes, 2)):
+        modes.sort(key=lambda mode: -mode.log_mass)
+        modes = [mode for mode in modes if mode.log_mass > modes[0].log_mass - NEGLIGIBLE]
+    chains.parts = [copy_state(modes[chain % len(modes)].state) for chain in range(len(chains.parts))]
+    return any(mode.is_apart_from(modes[0]) for mode in modes[1:])
 
 
 def _explore(pilot: Chains) -> _Mode:

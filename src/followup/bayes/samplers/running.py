@@ -76,8 +76,7 @@ def _start(problem: Problem, plan: Plan, pool: ThreadPoolExecutor) -> tuple[Chai
     chains = started(generators_for(plan.seed, plan.chains), plan.init)
     if not modes.may_have_two_modes(problem):
         return chains, False
-    pilots = [started([rng], "dispersed") for rng in chains.generators[0].spawn(2 + (problem.sites is not None))]
-    return chains, modes.start_at_modes(chains, pilots)
+    return chains, modes.start_at_modes(chains, lambda rng: started([rng], "dispersed"))
 
 
 def _warm_up(chains: Chains, plan: Plan) -> tuple[int, float]:

@@ -58,8 +58,8 @@ def _nearest_valid(problem: Problem, theta: Array, safe: Array) -> Array:
     return next((candidate for candidate in moved if _is_valid(problem, candidate)), safe)
 
 
-def _whitener_of(Sigma: Array) -> Array:
-    return pack(np.linalg.inv(np.linalg.cholesky(Sigma)))
+def _whitener_of(Sigma: Array, order: Array) -> Array:
+    return pack(np.linalg.inv(np.linalg.cholesky(Sigma[:, order][:, :, order])))
 
 
 def disperse(
@@ -71,7 +71,7 @@ def disperse(
     log_size = LOG_SD_SPREAD * rng.standard_normal()
     if parts.slices is None or axes is None:
         Sigma = problem.model.structure.matrix(estimate + 0.5 * rng.random() * (uncorrelated - estimate))
-        core.whitener[:] = _whitener_of(Sigma[:, core.order][:, :, core.order]) * np.exp(-log_size)
+        core.whitener[:] = _whitener_of(Sigma, core.order) * np.exp(-log_size)
     else:
         theta = estimate + SPREAD * (axes @ rng.standard_normal((*estimate.shape, 1)))[..., 0]
         parts.slices.theta[:] = _nearest_valid(problem, theta, estimate)
@@ -80,6 +80,27 @@ def disperse(
         parts.sites.log_sd[0] = np.log(residual_sd(problem.model.design) / problem.scale) + rng.standard_normal() - 1
     if parts.tails is not None and parts.tails.estimated:
         parts.tails.df[0] = np.exp(rng.uniform(np.log(3), np.log(30)))
+
+
+def move_to(problem: Problem, parts: Parts, gamma: Array, at_sites: bool) -> None:
+    """Put a chain at far-off coefficients, with site effects or else a Sigma that fit the residuals there."""
+    core = parts.core
+    core.v[:-1] = -gamma
+    if at_sites and parts.sites is not None and parts.rows is not None:
+        sites, residual = parts.sites, core.v @ parts.rows.Z
+        cross, own = (np.bincount(sites.of_row, (sites.column * side).sum(axis=0)) for side in (residual, sites.column))
+        sites.effect[:] = cross / own
+        sites.log_sd[0] = np.log(np.mean(sites.effect**2)) / 2
+        return
+    objective = Objective(problem.model, reml=False)
+    Z = objective.patterns.Z.copy()
+    Z[..., -1] -= Z[..., :-1] @ (problem.prior_on_gamma[0] @ gamma)
+    objective.patterns = replace(objective.patterns, Z=Z)
+    theta = _nearest_valid(problem, *islice(starting_values(objective), 2))
+    if parts.slices is not None:
+        parts.slices.theta[:] = theta
+    else:
+        core.whitener[:] = _whitener_of(problem.model.structure.matrix(theta), core.order)
 
 
 def start_from_prior(chains: Chains, estimate: Array) -> None:
@@ -102,9 +123,9 @@ def start_from_prior(chains: Chains, estimate: Array) -> None:
         else:
             M = np.zeros((len(core.whitener), len(order), len(order)))
             M[:, np.tri(len(order), dtype=bool)] = drawn.core.whitener
-            _, singular, right = np.linalg.svd(M[..., order])
+            _, singular, right = np.linalg.svd(M)
             Sigma = right.mT / singular.clip(1 / FARTHEST, FARTHEST)[:, None] ** 2 @ right
-            core.whitener[:] = _whitener_of(Sigma)
+            core.whitener[:] = _whitener_of(Sigma, order)
         if parts.sites is not None and drawn.sites is not None:
             parts.sites.log_sd[:] = drawn.sites.log_sd.clip(-reach, reach)
         if parts.tails is not None and drawn.tails is not None:
