@@ -1,5 +1,3 @@
-import sys
+from followup.cli import run
 
-from followup.cli import main
-
-sys.exit(main())
+run()

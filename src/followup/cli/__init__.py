@@ -3,6 +3,6 @@
 Commands import the library only when they run, so that --help answers at once.
 """
 
-from followup.cli.app import main
+from followup.cli.app import main, run
 
-__all__ = ["main"]
+__all__ = ["main", "run"]

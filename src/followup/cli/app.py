@@ -1,10 +1,11 @@
 """Register the commands, and turn every expected failure into one line."""
 
+import gc
 import io
 import shlex
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -45,6 +46,13 @@ def _top(
     """
     if context.invoked_subcommand is None:
         print(context.get_help())
+
+
+def run() -> NoReturn:
+    """The whole process."""
+    status = main()
+    gc.freeze()  # sweeping the libraries' objects on the way out would take a quarter of a short command's time
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
