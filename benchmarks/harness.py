@@ -7,6 +7,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 PEERS = Path(__file__).parent / "peers"
 
 
@@ -36,15 +38,24 @@ class Bench:
         return json.loads(done.stdout.strip().splitlines()[-1])
 
 
-def seconds(work, budget=1.0):
-    """The median wall time of `work()` after one warm-up call, over at least three calls."""
+def seconds(work):
+    """The median wall time of `work()` after one warm-up call, over at least three calls and one second."""
     work()
     times = []
-    while len(times) < 3 or sum(times) < budget:
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
+    while len(times) < 3 or sum(times) < 1:
+        times.append(timed(work))
     return statistics.median(times)
+
+
+def in_turns(*measures, rounds=5):
+    """The median of each measure. They take turns, so that a machine whose speed drifts treats them alike."""
+    return np.median([[measure() for measure in measures] for _ in range(rounds)], axis=0).tolist()
+
+
+def timed(work):
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
 
 
 def duration(time_taken):

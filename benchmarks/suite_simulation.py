@@ -1,10 +1,11 @@
 """Simulated trials and many outcomes beside a loop over mmrm and emmeans, and on two workers beside one."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from harness import faster, seconds
+from harness import faster, in_turns, timed
 
 import followup as fu
 
@@ -32,17 +33,16 @@ def run(bench):
     settings, table = bench.scratch / "trial.json", bench.scratch / "markers.csv"
     settings.write_text(json.dumps(SETTINGS | {"means": list(MEANS.values()), "effect": EFFECT}))
     data.iloc[:, : subjects.shape[1] + OUTCOMES_IN_R].to_csv(table, index=False)
-    peer = bench.r("simulation.R", settings, table)
-    np.testing.assert_allclose(outcomes(1, "marker0")["estimate"], peer["estimate"], atol=1e-4)
+    peer = partial(bench.r, "simulation.R", settings, table)
+    np.testing.assert_allclose(outcomes(1, "marker0")["estimate"], peer("check")["estimate"], atol=1e-4)
 
-    for name, work, in_r in [
-        (
-            f"{REPLICATES:,} trials of 200 subjects x 4 visits, with contrasts",
-            replicates,
-            REPLICATES * peer["replicate"],
-        ),
-        (f"{OUTCOMES:,} outcomes of 200 subjects x 4 visits, with contrasts", outcomes, OUTCOMES * peer["outcome"]),
-    ]:
-        one, two = (seconds(lambda work=work, workers=workers: work(workers)) for workers in (1, 2))
-        yield faster(f"{name}, one core", one, "mmrm and emmeans, scaled from a shorter loop", in_r, 30)
+    for what, work, count in [("trials", replicates, REPLICATES), ("outcomes", outcomes, OUTCOMES)]:
+        work(2)  # starts the workers
+        one, two, in_r = in_turns(
+            partial(timed, partial(work, 1)),
+            partial(timed, partial(work, 2)),
+            lambda what=what, count=count: count * peer(what)["seconds"],
+        )
+        name = f"{count:,} {what} of 200 subjects x 4 visits, with contrasts, one core"
+        yield faster(name, one, "mmrm and emmeans, scaled from a shorter loop", in_r, 30)
         yield faster("The same on two workers", two, "one worker", one, 1.7)

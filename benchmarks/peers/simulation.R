@@ -1,5 +1,5 @@
 # Seconds for one pass of a loop over mmrm and emmeans: a simulated trial, and an outcome column.
-# Arguments: a JSON file with the trial's settings, and a CSV file with a few outcome columns.
+# Arguments: a JSON file with the trial's settings, a CSV file with a few outcome columns, and the job.
 suppressPackageStartupMessages({
   library(mmrm)
   library(emmeans)
@@ -30,8 +30,8 @@ wide$subject <- factor(wide$subject)
 outcomes <- grep("^marker", names(wide), value = TRUE)
 one_outcome <- function(name) arm_contrasts(cbind(wide[c("subject", "visit", "arm", "baseline")], y = wide[[name]]))
 
-finish(list(
-  replicate = seconds(function() for (i in 1:10) arm_contrasts(draw_trial())) / 10,
-  outcome = seconds(function() lapply(outcomes, one_outcome)) / length(outcomes),
-  estimate = one_outcome(outcomes[1])$estimate
+finish(switch(arguments[3],
+  trials = list(seconds = seconds(function() for (i in 1:10) arm_contrasts(draw_trial())) / 10),
+  outcomes = list(seconds = seconds(function() lapply(outcomes, one_outcome)) / length(outcomes)),
+  check = list(estimate = one_outcome(outcomes[1])$estimate)
 ))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import lapack
 from threadpoolctl import ThreadpoolController
 
 Array = NDArray[Any]
@@ -66,6 +67,15 @@ def whitener(covariance: Array, observed: Array) -> tuple[Array, Array]:
     """The inverse Cholesky factor of each observed block, padded with zeros, and the block's log-determinant."""
     factor = np.linalg.cholesky(restrict(covariance, observed))
     return np.linalg.inv(factor) * observed[..., None], 2 * np.log(diagonal(factor)).sum(axis=-1)
+
+
+def inverse_root(matrix: Array) -> Array | None:
+    """The upper triangular root with root @ root.T the inverse; None unless the matrix is positive definite."""
+    factor, failed = lapack.dpotrf(
+        matrix
+    )  # NumPy has no triangular inverse, and its general one is several times slower
+    root: Array = factor if failed else lapack.dtrtri(factor, overwrite_c=True)[0]
+    return root if not failed and np.isfinite(root).all() else None
 
 
 def condition_on(covariance: Array, observed: Array) -> tuple[Array, Array]:

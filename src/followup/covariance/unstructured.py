@@ -54,13 +54,15 @@ class Unstructured(Structure):
     def curvature(self, theta: Array, gradient: Array) -> Array:
         M, variance, Sigma = self._factors(theta)
         a, b, K = self._later, self._earlier, self.n_visits
-        N = M.T @ gradient @ M
-        cross = M[b[:, None], a] * (M.T @ gradient @ Sigma)[a[:, None], b]
+        half = M.T @ gradient
+        N = half @ M
+        N_a, M_b = N.take(a, axis=0), M.take(b, axis=0)
+        cross = M_b.take(a, axis=1) * (half @ Sigma).take(a, axis=0).take(b, axis=1)
         result = np.empty((self.size, self.size))
         result[:K, :K] = np.diag(4 * variance * N.diagonal())
-        result[K:, :K] = 4 * variance * N[a] * M[b]
+        result[K:, :K] = 4 * variance * N_a * M_b
         result[:K, K:] = result[K:, :K].T
-        result[K:, K:] = 2 * (cross + cross.T + N[a[:, None], a] * Sigma[b[:, None], b])
+        result[K:, K:] = 2 * (cross + cross.T + N_a.take(a, axis=1) * Sigma.take(b, axis=0).take(b, axis=1))
         return result
 
     def start(self, covariance: Array) -> Array:

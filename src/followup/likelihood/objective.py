@@ -13,7 +13,7 @@ from followup.covariance import Structure
 from followup.errors import LimitError
 from followup.likelihood.chain import ByEntry, ByParameter, by_entry_is_cheaper
 from followup.likelihood.model import Model
-from followup.linalg import Array, whitener
+from followup.linalg import Array, inverse_root, whitener
 
 MAX_DERIVATIVE_CELLS = 200_000_000
 
@@ -125,9 +125,9 @@ class Objective:
                 white, log_det = whitener(covariances, patterns.observed)
                 whitened = white.take(patterns.of_pseudo_subject, axis=0) @ patterns.Z
                 flat = whitened.reshape(-1, whitened.shape[2])
-                products = np.linalg.cholesky(flat.T @ flat)
-                T = np.linalg.inv(products.T)
-                lengths = products.diagonal()
+                if (T := inverse_root(flat.T @ flat)) is None:
+                    return None
+                lengths = 1 / T.diagonal()
                 T[:, -1] *= lengths[-1]
                 deviance = patterns.count @ log_det + lengths[-1] ** 2 + self.reml * 2 * np.log(lengths[:-1]).sum()
         except np.linalg.LinAlgError:

@@ -9,7 +9,7 @@ from followup.likelihood.failure import explain_failure
 from followup.likelihood.identification import Identification, identify
 from followup.likelihood.objective import Objective, Point, Slope
 from followup.likelihood.starting import alternate, has_closed_form_steps, starting_values
-from followup.linalg import Array, diagonal, one_blas_thread
+from followup.linalg import Array, diagonal, inverse_root, one_blas_thread
 
 MAX_ITERATIONS = 200
 DECREMENT = 1e-11  # g' H^-1 g: the estimate is then within a few millionths of a standard error of the optimum
@@ -85,7 +85,7 @@ def _search(
         try:
             slope, free = objective.slope(point), identification.free(point.theta)
             gradient = slope.gradient if free is None else slope.gradient @ free
-            root = _inverse_root(_within(slope.hessian, free))
+            root = inverse_root(_within(slope.hessian, free))
             following = None
             if root is not None:
                 scaled = gradient @ root
@@ -123,19 +123,10 @@ def _within(matrix: Array, free: Array | None) -> Array:
     return matrix if free is None else free.T @ matrix @ free
 
 
-def _inverse_root(matrix: Array) -> Array | None:
-    """root @ root.T is the inverse; None unless the matrix is positive definite."""
-    try:
-        root = np.linalg.inv(np.linalg.cholesky(matrix).T)
-    except np.linalg.LinAlgError:
-        return None
-    return root if np.isfinite(root).all() else None
-
-
 def _cautious_step(objective: Objective, point: Point, slope: Slope, free: Array | None) -> Point | None:
     """Where Newton's step fails: bound the curvatures below, measured against the expected information."""
     information = _within(slope.information, free)
-    root = _inverse_root(information + np.diag(1e-12 * information.diagonal() + 1e-300))
+    root = inverse_root(information + np.diag(1e-12 * information.diagonal() + 1e-300))
     if root is None:
         return None
     root = root if free is None else free @ root
