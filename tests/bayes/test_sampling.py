@@ -205,6 +205,28 @@ def test_gaps_that_leave_no_complete_case_get_a_weak_prior_around_reml():
     np.testing.assert_allclose(contrasts["sd"], reml["std_error"], rtol=0.04)
 
 
+def in_small_sites(data, n_pairs):
+    """Each subject has a site of their own, but for some pairs."""
+    number = data["subject"].factorize()[0]
+    return data.assign(site=np.where(number < 2 * n_pairs, number // 2, number))
+
+
+@pytest.mark.parametrize(("n_pairs", "weak"), [(2, True), (8, True), (12, False)])
+def test_sites_that_use_up_the_complete_cases_get_a_weak_prior_around_reml(n_pairs, weak):
+    post = fu.sample(US, in_small_sites(trial(n=20, dropout=0), n_pairs), site="site", seed=1)
+    assert ("REML estimate" in repr(post.prior)) == weak
+    assert_converged(post)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + ar1h(visit | subject)", "y ~ x"])
+def test_sites_that_can_fit_a_visit_exactly_are_refused(formula):
+    data = trial(n=20, dropout=0, covariates={"x": fu.Covariate(effect=1)})
+    data = data if "|" in formula else data[data["visit"] == data["visit"].iloc[0]]
+    with pytest.raises(fu.ConvergenceError, match="site effects can fit the outcome exactly"):
+        fu.sample(formula, in_small_sites(data, 1), site="site", seed=1)
+    assert np.isfinite(fu.sample(formula, in_small_sites(data, 15), site="site", seed=1, **SHORT).covariance).all()
+
+
 def test_fallback_takes_the_first_structure_with_a_proper_posterior():
     with pytest.warns(fu.FollowupWarning, match="Sampled ar1 in place of us"):
         post = fu.sample(US, trial(n=3, visits=6, dropout=0), fallback=["ar1", "cs"], seed=1, **SHORT)

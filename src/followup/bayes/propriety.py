@@ -10,6 +10,7 @@ from itertools import combinations
 
 import numpy as np
 
+from followup.bayes.draws import Sites
 from followup.errors import ConvergenceError
 from followup.likelihood.fitting import fit_model
 from followup.likelihood.model import Model
@@ -23,6 +24,7 @@ SPARE_CASES = 5  # with fewer, the posterior has a long tail towards singular ma
 class _Group:
     model: Model
     index: int
+    sites: Sites | None
 
     @cached_property
     def shared(self) -> Array:
@@ -51,6 +53,19 @@ class _Group:
         rest = (y - span @ (span.T @ y)) / np.maximum(length, EXACT)
         return "exact" if np.linalg.matrix_rank(rest, tol=EXACT) < len(visits) else None, count, needed
 
+    def short_for_sites(self, visits: Sequence[int], margin: int = 0) -> bool:
+        """Whether site effects and terms leave these visits fewer residuals than their number plus the margin."""
+        if self.sites is None:
+            return False
+        design = self.model.design
+        subjects = np.flatnonzero((design.layout.group == self.index) & design.layout.observed[:, visits].all(axis=1))
+        _, first, site = np.unique(self.sites.of_subject[subjects], return_index=True, return_inverse=True)
+        spare = len(subjects) - len(first) - len(visits) - margin
+        if not 0 <= spare < design.basis.rank:
+            return spare < 0
+        X = (design.X[subjects][:, visits] @ design.basis.transform[:-1, :-1]).reshape(len(subjects), -1)
+        return bool(np.linalg.matrix_rank(X - X[first[site]], tol=1e-9) > spare)
+
     def name(self, visits: Sequence[int]) -> str:
         term, layout = self.model.design.formula.covariance, self.model.design.layout
         if term is None:
@@ -76,31 +91,42 @@ class _Group:
         if trouble == "exact":
             raise _improper(self.model, f"the outcomes at {self.name(visits)} determine each other exactly")
 
+    def require_beside_sites(self, visits: Sequence[int]) -> None:
+        if self.short_for_sites(visits):
+            cause = f"at {self.name(visits)}, so few subjects share a site that the site effects can fit the outcome"
+            raise _improper(self.model, f"{cause} exactly", "larger sites, ")
 
-def _improper(model: Model, cause: str) -> ConvergenceError:
-    prior = "InverseWishart(...)" if model.structure.name == "us" else "InverseGamma(...)"
-    simpler = "a simpler structure such as ar1 or cs, " if model.structure.name not in ("ar1", "cs") else ""
+
+def _improper(model: Model, cause: str, remedy: str = "") -> ConvergenceError:
+    one_visit = len(model.design.layout.visits) == 1
+    prior = "InverseWishart(...)" if model.structure.name == "us" and not one_visit else "InverseGamma(...)"
+    simpler = "" if one_visit or model.structure.name in ("ar1", "cs") else "a simpler structure such as ar1 or cs, "
     return ConvergenceError(
         f"The posterior of the {model.structure.name} model is improper under the default prior: {cause}. "
-        f"Use {simpler}fewer visits, terms or groups, or a proper prior, as in Prior(residual={prior})."
+        f"Use {remedy}{simpler}fewer visits, terms or groups, or a proper prior, as in Prior(residual={prior})."
     )
 
 
-def scale_in_place_of_jeffreys(model: Model) -> Array | None:
+def scale_in_place_of_jeffreys(model: Model, sites: Sites | None) -> Array | None:
     """None where Jeffreys' prior serves, and otherwise the REML estimate, (groups, K, K), to centre a weak prior on.
 
     With many gaps, each visit and each pair can be well observed while few subjects have them all. Jeffreys' prior
-    then piles up at singular matrices, although the likelihood has a sound maximum.
+    then piles up at singular matrices, although the likelihood has a sound maximum. Many small sites do the same,
+    since each site's effect uses up a subject.
     """
     K = len(model.design.layout.visits)
-    groups = [_Group(model, index) for index in range(model.n_groups if K > 1 or model.n_groups > 1 else 0)]
-    if not [group for group in groups if _lacks_complete_cases(group, K)]:
+    groups = [_Group(model, index, sites) for index in range(model.n_groups)]
+    if K == len(groups) == 1:
+        groups[0].require_beside_sites([0])
+        return None
+    if not [g for g in groups if _lacks_complete_cases(g, K) or g.short_for_sites(range(K), SPARE_CASES)]:
         return None
     try:
         return model.design.basis.scale**2 * model.structure.matrix(fit_model(model).theta)
     except ConvergenceError:
         for group in groups:
             group.require(range(K))
+            group.require_beside_sites(range(K))
     return None
 
 
@@ -118,14 +144,15 @@ def _lacks_complete_cases(group: _Group, K: int) -> bool:
     return bool(has_gaps and complete < needed + SPARE_CASES)
 
 
-def check_structured(model: Model) -> None:
+def check_structured(model: Model, sites: Sites | None) -> None:
     """Each standard deviation needs a residual of its own."""
     patterns = model.design.patterns
     for index in range(model.n_groups):
-        group = _Group(model, index)
+        group = _Group(model, index, sites)
         if model.structure.n_scales > 1:
             for visit in range(model.structure.n_scales):
                 group.require([visit])
+                group.require_beside_sites([visit])
         elif model.n_groups > 1:
             rows = patterns.Z[patterns.group[patterns.of_pseudo_subject] == index].reshape(-1, patterns.Z.shape[2])
             if np.linalg.matrix_rank(rows, tol=1e-9) == np.linalg.matrix_rank(rows[:, :-1], tol=1e-9):

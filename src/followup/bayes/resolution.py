@@ -37,7 +37,7 @@ def resolve_prior(prior: Any, model: Model, sites: Sites | None, student: bool, 
     prior = prior if isinstance(prior, Prior) else parse_prior(prior or [])
     given = prior if any(vars(prior).values()) else None
     root, target, statements = _coefficients(prior, model.design)
-    wishart, residual_sd_prior, stated = _residual(prior.residual, model)
+    wishart, residual_sd_prior, stated = _residual(prior.residual, model, sites)
     statements += stated
     site_sd = None
     if sites is not None:
@@ -112,7 +112,7 @@ def _effect(design: Design, key: str | Means) -> tuple[Array, Array, list[str]]:
 
 
 def _residual(
-    prior: InverseWishart | ScalePrior | None, model: Model
+    prior: InverseWishart | ScalePrior | None, model: Model, sites: Sites | None
 ) -> tuple[tuple[float, Array] | None, ScalePrior | None, list[tuple[str, str]]]:
     structure, visits = model.structure, model.design.layout.visits
     K, each = len(visits), " in each group" if model.n_groups > 1 else ""
@@ -124,13 +124,13 @@ def _residual(
                 "or HalfNormal or HalfT on its standard deviations."
             )
         if prior is None:
-            check_structured(model)
+            check_structured(model, sites)
         name = "variance" if isinstance(prior, InverseGamma) else "sd"
         name += " at each visit" * (structure.n_scales > 1) + each
         others = [(f"{structure.name} correlations", structure.prior_text)] * (structure.size > structure.n_scales)
         return None, prior, [(name, "flat on the log scale" if prior is None else str(prior)), *others]
     if prior is None:
-        if (scale := scale_in_place_of_jeffreys(model)) is None:
+        if (scale := scale_in_place_of_jeffreys(model, sites)) is None:
             return (0.0, np.zeros((model.n_groups, K, K))), None, [(name, "Jeffreys")]
         text = f"InverseWishart(df={K + 2}, scale=the REML estimate), as too few subjects have all visits for Jeffreys"
         return (K + 2.0, scale), None, [(name, text)]
