@@ -48,7 +48,10 @@ def test_two_modes_that_both_matter_are_never_called_converged(chains):
     assert "two separate modes" in str(caught[0].message)
 
 
-@pytest.mark.parametrize("options", [{}, {"structure": "ar1"}, {"structure": "toep"}, {"errors": "student-t", "df": 5}])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"structure": "ar1"}, {"structure": "ar1h"}, {"structure": "toep"}, {"errors": "student-t", "df": 5}],
+)
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(("sd", "side"), [(18, 0), (40, 1000)])
 def test_repeated_measures_follow_the_cheaper_side(options, seed, sd, side):
