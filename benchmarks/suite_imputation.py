@@ -7,10 +7,9 @@ import json
 import resource
 import subprocess
 import sys
-import time
 
 import numpy as np
-from harness import Row, duration, faster, seconds
+from harness import Row, duration, faster, seconds, timed
 
 import followup as fu
 
@@ -46,10 +45,9 @@ def run(bench):
 def panss_jackknife(path):
     data = fu.to_long(fu.read(path), ["Week1", "Week2", "Week4", "Week6", "Week8"], visit="week", outcome="panss")
     options = {"arm": "Treat", "reference": -1, "strategy": "jump-to-reference", "method": "conditional-mean"}
-    started = time.perf_counter()
-    fu.impute("panss ~ Treat * C(week) + us(week | Id)", data, **options).analyze().contrasts()
+    taken = timed(lambda: fu.impute("panss ~ Treat * C(week) + us(week | Id)", data, **options).analyze().contrasts())
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return time.perf_counter() - started, peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return taken, peak * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 if __name__ == "__main__":

@@ -71,11 +71,11 @@ def whitener(covariance: Array, observed: Array) -> tuple[Array, Array]:
 
 def inverse_root(matrix: Array) -> Array | None:
     """The upper triangular root with root @ root.T the inverse; None unless the matrix is positive definite."""
-    factor, failed = lapack.dpotrf(
-        matrix
-    )  # NumPy has no triangular inverse, and its general one is several times slower
-    root: Array = factor if failed else lapack.dtrtri(factor, overwrite_c=True)[0]
-    return root if not failed and np.isfinite(root).all() else None
+    factor, failed = lapack.dpotrf(matrix)
+    if failed:
+        return None
+    root: Array = lapack.dtrtri(factor, overwrite_c=True)[0]  # NumPy has only a general inverse, which is far slower
+    return root if np.isfinite(root).all() else None
 
 
 def condition_on(covariance: Array, observed: Array) -> tuple[Array, Array]:
